@@ -1,0 +1,183 @@
+//! Where a running VM sends its events.
+//!
+//! Each line goes out in one unbuffered write, so the log is whole up to the moment of a crash.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use crate::{Event, FORMAT, Record, text};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SinkOptions {
+    /// `--events`. `%p` in the path stands for the process id.
+    pub log: Option<PathBuf>,
+    pub print_compilation: bool,
+    pub print_deoptimization: bool,
+    /// `-verbose:gc` and `-Xlog:gc`.
+    pub gc_log: Option<Destination>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Destination {
+    Stdout,
+    Stderr,
+    /// `%p` in the path stands for the process id.
+    File(PathBuf),
+}
+
+/// Timestamps events and writes them in the forms asked for. Any thread may use it.
+pub struct Sink {
+    start: Instant,
+    outputs: Mutex<Outputs>,
+}
+
+struct Outputs {
+    log: Output,
+    compilations: Output,
+    deoptimizations: Output,
+    collections: Output,
+    collection_count: u64,
+}
+
+impl Sink {
+    /// Starts the clock, creates the files and writes [`Event::Start`]. An error names its file.
+    pub fn open(options: &SinkOptions) -> io::Result<Sink> {
+        let outputs = Outputs {
+            log: Output::open(options.log.clone().map(Destination::File))?,
+            compilations: Output::open(options.print_compilation.then_some(Destination::Stdout))?,
+            deoptimizations: Output::open(options.print_deoptimization.then_some(Destination::Stderr))?,
+            collections: Output::open(options.gc_log.clone())?,
+            collection_count: 0,
+        };
+        let sink = Sink { start: Instant::now(), outputs: Mutex::new(outputs) };
+        sink.emit(Event::Start { format: FORMAT });
+        Ok(sink)
+    }
+
+    pub fn emit(&self, event: Event) {
+        let outputs = &mut *self.outputs.lock();
+        // The clock is read under the lock, so that times never decrease down the log.
+        let record = Record { event, micros: self.start.elapsed().as_micros() as u64 };
+        outputs.log.write(|| serde_json::to_string(&record).ok());
+        outputs.compilations.write(|| text::compilation(&record));
+        outputs.deoptimizations.write(|| text::deoptimization(&record));
+        outputs.collections.write(|| text::collection(&record, outputs.collection_count));
+        outputs.collection_count += u64::from(matches!(record.event, Event::Collection { .. }));
+    }
+}
+
+/// A stream of lines, which is closed by its first error.
+enum Output {
+    Closed,
+    Open { name: String, writer: Box<dyn Write + Send> },
+}
+
+impl Output {
+    fn open(destination: Option<Destination>) -> io::Result<Output> {
+        let (name, writer): (String, Box<dyn Write + Send>) = match destination {
+            None => return Ok(Output::Closed),
+            Some(Destination::Stdout) => ("standard output".into(), Box::new(io::stdout())),
+            Some(Destination::Stderr) => ("standard error".into(), Box::new(io::stderr())),
+            Some(Destination::File(pattern)) => {
+                let path = with_process_id(&pattern);
+                let name = path.display().to_string();
+                let file = File::create(&path)
+                    .map_err(|cause| io::Error::new(cause.kind(), format!("cannot create {name}: {cause}")))?;
+                (name, Box::new(file))
+            }
+        };
+        Ok(Output::Open { name, writer })
+    }
+
+    fn write(&mut self, line: impl FnOnce() -> Option<String>) {
+        let Output::Open { name, writer } = self else { return };
+        let Some(line) = line() else { return };
+        if let Err(cause) = writer.write_all((line + "\n").as_bytes()) {
+            // Losing the log must not stop the program, even if stderr is gone too.
+            let _ = writeln!(io::stderr(), "flatjvm: no more events are written to {name}: {cause}");
+            *self = Output::Closed;
+        }
+    }
+}
+
+fn with_process_id(pattern: &Path) -> PathBuf {
+    let mut path = Vec::new();
+    for &byte in pattern.as_os_str().as_encoded_bytes() {
+        if byte == b'p' && path.pop_if(|last| *last == b'%').is_some() {
+            path.extend(std::process::id().to_string().bytes());
+        } else {
+            path.push(byte);
+        }
+    }
+    OsString::from_vec(path).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    fn logging_to(path: PathBuf) -> io::Result<Sink> {
+        Sink::open(&SinkOptions { log: Some(path), ..SinkOptions::default() })
+    }
+
+    #[test]
+    fn racing_threads_write_whole_lines_in_time_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let sink = logging_to(folder.path().join("run %p.jsonl")).unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..100).for_each(|allocated_bytes| sink.emit(Event::Exit { allocated_bytes })));
+            }
+        });
+        let log = fs::read_to_string(folder.path().join(format!("run {}.jsonl", std::process::id()))).unwrap();
+        assert!(log.starts_with(r#"{"event":"start","format":1,"micros":"#), "{log}");
+        let records = crate::read(log.as_bytes()).unwrap();
+        assert_eq!(records.len(), 401);
+        assert!(records.is_sorted_by_key(|record| record.micros));
+    }
+
+    #[test]
+    fn collections_are_numbered() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let gc_log = Some(Destination::File(file.path().into()));
+        let sink = Sink::open(&SinkOptions { gc_log, ..SinkOptions::default() }).unwrap();
+        for (full, cause) in [(false, "Allocation Failure"), (true, "System.gc()")] {
+            sink.emit(Event::Collection {
+                full,
+                cause: cause.into(),
+                before_bytes: 17 << 20,
+                after_bytes: 1 << 20,
+                capacity_bytes: 61 << 20,
+                pause_micros: 1250,
+            });
+        }
+        let log = fs::read_to_string(file.path()).unwrap();
+        assert_eq!(
+            log.lines().map(|line| line.split_once("s]").unwrap().1).collect::<Vec<_>>(),
+            [
+                "[info][gc] GC(0) Pause Young (Allocation Failure) 17M->1M(61M) 1.250ms",
+                "[info][gc] GC(1) Pause Full (System.gc()) 17M->1M(61M) 1.250ms"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_full_disk_closes_the_log() {
+        let sink = logging_to("/dev/full".into()).unwrap();
+        assert!(matches!(sink.outputs.lock().log, Output::Closed));
+    }
+
+    #[test]
+    fn a_log_that_cannot_be_created_is_named() {
+        let error = logging_to("/dev/null/log".into()).err().unwrap();
+        assert!(error.to_string().starts_with("cannot create /dev/null/log: "), "{error}");
+    }
+}
