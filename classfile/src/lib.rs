@@ -2,6 +2,21 @@
 
 #![forbid(unsafe_code)]
 
+pub mod arithmetic;
+mod attributes;
+mod class;
 pub mod decoded;
+pub mod descriptor;
+mod display;
+mod effects;
+mod error;
+mod liveness;
+mod pool;
+mod reader;
 
+pub use attributes::{Code, EnclosingMethod, InnerClass, MethodParameter};
+pub use class::{AccessFlags, Attributes, ClassFile, Member, NEWEST_VERSION, OLDEST_VERSION, PREVIEW_MINOR, Trust};
 pub use decoded::*;
+pub use error::{Error, ErrorKind};
+pub use liveness::Liveness;
+pub use pool::{Constant, MemberRef};
