@@ -1,6 +1,6 @@
 //! Field and method descriptors. Malformed ones give meaningless answers, never a panic.
 
-use crate::BasicType;
+use crate::{BasicType, Kind};
 
 /// `None` for `V`.
 #[inline]
@@ -37,6 +37,10 @@ pub(crate) fn take_field<'a>(text: &mut &'a str) -> Option<&'a str> {
 pub fn parameters(method_descriptor: &str) -> impl Iterator<Item = &str> + Clone {
     let mut rest = method_descriptor.strip_prefix('(').unwrap_or_default();
     std::iter::from_fn(move || take_field(&mut rest))
+}
+
+pub fn parameter_kinds(method_descriptor: &str) -> impl Iterator<Item = Kind> {
+    parameters(method_descriptor).filter_map(basic_type).map(BasicType::kind)
 }
 
 pub fn result(method_descriptor: &str) -> &str {

@@ -1,11 +1,28 @@
 //! What each instruction reads and writes, and where control goes after it.
 
-use crate::{BinaryOp, Condition, Decoded, Handler, Instruction, Kind, Operand, Pc, Reg};
+use crate::{BasicType, BinaryOp, Condition, Decoded, Handler, Instruction, InvokeKind, Kind, Operand, Pc, Reg};
 
 impl Kind {
+    /// The widest type of this kind.
+    pub fn basic_type(self) -> BasicType {
+        match self {
+            Self::Int => BasicType::Int,
+            Self::Long => BasicType::Long,
+            Self::Float => BasicType::Float,
+            Self::Double => BasicType::Double,
+            Self::Ref => BasicType::Ref,
+        }
+    }
+
     /// How many of the bytecode's local or stack slots it takes.
     pub(crate) fn slots(self) -> usize {
         if matches!(self, Self::Long | Self::Double) { 2 } else { 1 }
+    }
+}
+
+impl InvokeKind {
+    pub fn has_receiver(self) -> bool {
+        !matches!(self, Self::Static | Self::Dynamic)
     }
 }
 

@@ -4,13 +4,16 @@
 
 pub mod arithmetic;
 mod attributes;
+mod bytecode;
 mod class;
+mod decode;
 pub mod decoded;
 pub mod descriptor;
 mod display;
 mod effects;
 mod error;
 mod liveness;
+mod outline;
 mod pool;
 mod reader;
 
