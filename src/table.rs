@@ -1,0 +1,337 @@
+//! Every option. The parser, `--help` and `docs/options.md` all read this table.
+
+use anyhow::{Result, ensure};
+use report::Destination;
+use vm::{Mode, Program, Stream};
+
+use crate::request::{Action, Request};
+use crate::values;
+
+use Form::{Flag, Joined, Qualified, Separate, Switch};
+
+pub struct Spec {
+    /// Spellings, with spaces between them. `RuntimeMXBean` shows an option with a separate value under the last one.
+    names: &'static str,
+    pub form: Form,
+    /// Markdown.
+    pub help: &'static str,
+    /// Whether `RuntimeMXBean` lists it. As in `java`, the options that choose what to run are left out.
+    pub is_vm_argument: bool,
+}
+
+impl Spec {
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> + use<> {
+        self.names.split(' ')
+    }
+}
+
+/// How an option is written, with the name of its value for `--help`.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Flag(fn(&mut Request)),
+    /// `-XX:+Name` or `-XX:-Name`. The table spells it with the sign that is not the default.
+    Switch(fn(&mut Request, bool)),
+    /// `-nameVALUE`.
+    Joined(&'static str, Setter),
+    /// `-name` or `-name:VALUE`.
+    Qualified(&'static str, Setter),
+    /// `-name VALUE`, and for a name with two hyphens also `--name=VALUE`.
+    Separate(&'static str, Setter),
+}
+
+#[derive(Clone, Copy)]
+pub enum Setter {
+    Any(fn(&mut Request, &str)),
+    Checked(fn(&mut Request, &str) -> Result<()>),
+    Property(&'static str),
+    /// One of a list of words, stored in a property.
+    Choice(&'static str, &'static [&'static str]),
+    /// A numbered property, for an option that may be repeated.
+    Repeated(&'static str),
+}
+
+use Setter::{Any, Checked, Choice, Property, Repeated};
+
+impl Setter {
+    pub fn apply(self, request: &mut Request, value: &str) -> Result<()> {
+        match self {
+            Any(set) => set(request, value),
+            Checked(set) => set(request, value)?,
+            Property(name) => request.set(name, value),
+            Choice(name, words) => {
+                ensure!(words.contains(&value), "expected one of {}", words.join(", "));
+                request.set(name, value);
+            }
+            Repeated(name) => {
+                ensure!(!value.is_empty(), "the value is empty");
+                request.append(name, value);
+            }
+        }
+        Ok(())
+    }
+}
+
+const fn option(names: &'static str, form: Form, help: &'static str) -> Spec {
+    Spec { names, form, help, is_vm_argument: true }
+}
+
+const fn launcher_option(names: &'static str, form: Form, help: &'static str) -> Spec {
+    Spec { names, form, help, is_vm_argument: false }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Spec> {
+    SECTIONS.iter().flat_map(|(_, options)| *options)
+}
+
+pub const SECTIONS: [(&str, &[Spec]); 7] = [
+    ("The program", PROGRAM),
+    ("Modules", MODULES),
+    ("Assertions", ASSERTIONS),
+    ("Memory", MEMORY),
+    ("Compilation", COMPILATION),
+    ("Seeing what happens", TRACING),
+    ("About flatjvm", ABOUT),
+];
+
+const PROGRAM: &[Spec] = &[
+    launcher_option(
+        "-cp -classpath --class-path",
+        Separate("PATH", Any(Request::set_class_path)),
+        "Folders, jars and `dir/*`, separated by colons. Default: `CLASSPATH`, or the current folder",
+    ),
+    launcher_option("-jar", Flag(|r| r.expects_jar = true), "Run the main class of the jar that follows"),
+    launcher_option(
+        "-m --module",
+        Separate("MODULE[/CLASS]", Checked(Request::run_module)),
+        "Run a module's main class",
+    ),
+    launcher_option(
+        "--source",
+        Separate("RELEASE", Any(Request::set_source_release)),
+        "Run a source file of this Java release, whatever its name ends in",
+    ),
+    option("-D", Joined("NAME=VALUE", Any(Request::define)), "Set a system property"),
+    option("--enable-preview", Flag(|r| r.options.enable_preview = true), "Allow preview features"),
+    option(
+        "--jdk",
+        Separate("DIR", Any(|r, folder| r.jdk = Some(folder.into()))),
+        "Use this JDK 25, or the one in this conda prefix",
+    ),
+    launcher_option("--disable-@files", Flag(|r| r.argument_files_disabled = true), "Expand no more `@files`"),
+    option(
+        "-XX:+IgnoreUnrecognizedVMOptions",
+        Switch(|r, on| r.ignore_unrecognized = on),
+        "Pass over unknown options that start with `-X`",
+    ),
+];
+
+const MODULES: &[Spec] = &[
+    option(
+        "-p --module-path",
+        Separate("PATH", Property("jdk.module.path")),
+        "Modules, and folders of modules, separated by colons",
+    ),
+    option(
+        "--upgrade-module-path",
+        Separate("PATH", Property("jdk.module.upgrade.path")),
+        "Modules that replace the JDK's upgradeable ones",
+    ),
+    option("--add-modules", Separate("MODULE,...", Repeated("jdk.module.addmods")), "Resolve these modules too"),
+    option(
+        "--limit-modules",
+        Separate("MODULE,...", Property("jdk.module.limitmods")),
+        "Observe only these modules and those they need",
+    ),
+    option("--add-reads", Separate("MODULE=OTHER,...", Repeated("jdk.module.addreads")), "Let a module read others"),
+    option(
+        "--add-exports",
+        Separate("MODULE/PACKAGE=OTHER,...", Repeated("jdk.module.addexports")),
+        "Export a package. `ALL-UNNAMED` stands for the class path",
+    ),
+    option(
+        "--add-opens",
+        Separate("MODULE/PACKAGE=OTHER,...", Repeated("jdk.module.addopens")),
+        "Open a package to reflection",
+    ),
+    option(
+        "--patch-module",
+        Separate("MODULE=PATH", Repeated("jdk.module.patch")),
+        "Add classes to a module, or replace its own",
+    ),
+    option(
+        "--enable-native-access",
+        Separate("MODULE,...", Repeated("jdk.module.enable.native.access")),
+        "Let these modules use native code",
+    ),
+    option(
+        "--illegal-native-access",
+        Separate("MODE", Choice("jdk.module.illegal.native.access", &["allow", "warn", "deny"])),
+        "When other modules do: `allow`, `warn` or `deny`",
+    ),
+    option(
+        "--sun-misc-unsafe-memory-access",
+        Separate("MODE", Choice("sun.misc.unsafe.memory.access", &["allow", "warn", "debug", "deny"])),
+        "When `sun.misc.Unsafe` touches memory: `allow`, `warn`, `debug` or `deny`",
+    ),
+    launcher_option(
+        "--show-module-resolution",
+        Flag(|r| r.set("jdk.module.showModuleResolution", "true")),
+        "Print how modules are resolved at start-up",
+    ),
+];
+
+const ASSERTIONS: &[Spec] = &[
+    option(
+        "-ea -enableassertions",
+        Qualified("NAME", Any(|r, name| r.options.assertions.push((name.into(), true)))),
+        "Check assertions: all outside the JDK, one class's, or with `pkg...` a package's",
+    ),
+    option(
+        "-da -disableassertions",
+        Qualified("NAME", Any(|r, name| r.options.assertions.push((name.into(), false)))),
+        "Do not check them",
+    ),
+    option("-esa -enablesystemassertions", Flag(|r| r.options.system_assertions = true), "Check the JDK's assertions"),
+    option("-dsa -disablesystemassertions", Flag(|r| r.options.system_assertions = false), "Do not check the JDK's"),
+];
+
+const MEMORY: &[Spec] = &[
+    option(
+        "-Xmx -XX:MaxHeapSize=",
+        Joined("SIZE", Checked(|r, size| values::max_heap(size).map(|bytes| r.options.max_heap = bytes))),
+        "The largest heap, such as `512m` or `2g`",
+    ),
+    option(
+        "-Xms -XX:InitialHeapSize=",
+        Joined("SIZE", Checked(|r, size| values::size(size).map(|n| r.options.initial_heap = (n != 0).then_some(n)))),
+        "The heap at start-up",
+    ),
+    option(
+        "-XX:MaxRAMPercentage=",
+        Joined("N", Checked(|r, share| values::percentage(share).map(|n| r.options.max_ram_percentage = Some(n)))),
+        "Without `-Xmx`, the largest heap as a share of memory",
+    ),
+    option(
+        "-XX:MaxDirectMemorySize=",
+        Joined(
+            "SIZE",
+            Checked(|r, size| values::size(size).map(|n| r.set("sun.nio.MaxDirectMemorySize", &n.to_string()))),
+        ),
+        "The most memory in direct buffers. Default: the largest heap",
+    ),
+    option(
+        "-Xss",
+        Joined("SIZE", Checked(|r, size| values::stack_size(values::size(size)?).map(|n| r.options.stack_size = n))),
+        "Each thread's stack",
+    ),
+    option(
+        "-XX:ThreadStackSize=",
+        Joined(
+            "KILOBYTES",
+            Checked(|r, size| {
+                values::stack_size(values::size(size)?.saturating_mul(1024)).map(|bytes| r.options.stack_size = bytes)
+            }),
+        ),
+        "The same as `-Xss`, in other units",
+    ),
+    option(
+        "-XX:+ExitOnOutOfMemoryError",
+        Switch(|r, on| r.options.exit_on_out_of_memory = on),
+        "Exit when the heap is full, instead of throwing",
+    ),
+    option(
+        "-XX:-FlattenValues",
+        Switch(|r, on| r.options.keep_values_boxed = !on),
+        "Keep instances of value classes behind references",
+    ),
+];
+
+const COMPILATION: &[Spec] = &[
+    option("-Xmixed", Flag(|r| r.options.mode = Mode::Mixed), "Interpret, and compile what is hot. The default"),
+    option("-Xint", Flag(|r| r.options.mode = Mode::Interpreted), "Never compile"),
+    option("-Xcomp", Flag(|r| r.options.mode = Mode::Compiled), "Compile each method at its first call"),
+    option("-Xbatch", Flag(|r| r.options.batch = true), "Compile synchronously, so that runs repeat exactly"),
+    option("-XX:-BackgroundCompilation", Switch(|r, on| r.options.batch = !on), "The same as `-Xbatch`"),
+    option(
+        "-XX:DisablePasses=",
+        Joined(
+            "NAME,...",
+            Any(|r, names| r.options.disabled_passes.extend(names.split_terminator(',').map(String::from))),
+        ),
+        "Leave out these optimizations",
+    ),
+];
+
+const TRACING: &[Spec] = &[
+    option(
+        "--events",
+        Separate("FILE", Any(|r, file| r.options.events.log = Some(file.into()))),
+        "Write the event log. `%p` stands for the process id",
+    ),
+    option(
+        "-XX:+PrintCompilation",
+        Switch(|r, on| r.options.events.print_compilation = on),
+        "Print each compilation on stdout",
+    ),
+    option("-XX:+PrintInlining", Switch(|r, on| r.options.print_inlining = on), "Print inlining decisions on stdout"),
+    option(
+        "-XX:+PrintDeoptimization",
+        Switch(|r, on| r.options.events.print_deoptimization = on),
+        "Print each deoptimization and its source line on stderr",
+    ),
+    option("-verbose -verbose:class", Flag(|r| r.options.verbose_class = true), "Print each loaded class on stdout"),
+    option(
+        "-verbose:gc -XX:+PrintGC",
+        Flag(|r| r.options.events.gc_log = Some(Destination::Stdout)),
+        "Print each collection on stdout",
+    ),
+    option(
+        "-Xloggc:",
+        Joined("FILE", Any(|r, file| r.options.events.gc_log = Some(Destination::File(file.into())))),
+        "Write each collection to a file",
+    ),
+    option(
+        "-Xlog",
+        Qualified("TAGS[:OUTPUT]", Checked(values::log)),
+        "Log `gc` to `stdout`, `stderr` or `file=FILE`, or `class+load` to `stdout`",
+    ),
+    option(
+        "-Xdiag",
+        Flag(|r| r.set("sun.java.launcher.diag", "true")),
+        "Print a stack trace when the main class cannot be loaded",
+    ),
+];
+
+const ABOUT: &[Spec] = &[
+    launcher_option(
+        "-version",
+        Flag(|r| r.action = Some(Action::Run(Program::Version { to_stdout: false }))),
+        "Print the version on stderr",
+    ),
+    launcher_option(
+        "--version",
+        Flag(|r| r.action = Some(Action::Run(Program::Version { to_stdout: true }))),
+        "Print the version on stdout",
+    ),
+    launcher_option(
+        "-showversion",
+        Flag(|r| r.options.show_version = Some(Stream::Stderr)),
+        "Print the version on stderr, then run",
+    ),
+    launcher_option(
+        "--show-version",
+        Flag(|r| r.options.show_version = Some(Stream::Stdout)),
+        "Print the version on stdout, then run",
+    ),
+    launcher_option("--print-jdk", Flag(|r| r.action = Some(Action::PrintJdk)), "Print the home of the JDK in use"),
+    launcher_option(
+        "-h -help -? -X",
+        Flag(|r| r.action = Some(Action::Help(Stream::Stderr))),
+        "Print this list on stderr",
+    ),
+    launcher_option(
+        "--help --help-extra",
+        Flag(|r| r.action = Some(Action::Help(Stream::Stdout))),
+        "Print this list on stdout",
+    ),
+];
