@@ -103,6 +103,17 @@ impl Op<'_> {
         }
     }
 
+    /// Stops visiting at the first error.
+    pub fn try_targets<E>(&self, mut visit: impl FnMut(usize) -> Result<(), E>) -> Result<(), E> {
+        let mut result = Ok(());
+        self.targets(|target| {
+            if result.is_ok() {
+                result = visit(target);
+            }
+        });
+        result
+    }
+
     pub fn falls_through(&self) -> bool {
         !matches!(self, Self::Goto(_) | Self::Jsr(_) | Self::Ret(_) | Self::Switch(_) | Self::Return(_) | Self::Throw)
     }

@@ -2,7 +2,7 @@
 
 use crate::pool::{Pool, truncated};
 use crate::reader::{Reader, Table};
-use crate::{Error, ErrorKind, PoolIndex};
+use crate::{Error, ErrorKind, MemberRef, PoolIndex, format};
 
 pub const OLDEST_VERSION: u16 = 45;
 pub const NEWEST_VERSION: u16 = 69;
@@ -107,6 +107,9 @@ impl ClassFile {
         }
         class.bootstrap_offsets = class.find_bootstrap_methods().unwrap_or_default();
         class.drop_meaningless_flags();
+        if trust == Trust::Untrusted {
+            format::check(&class)?;
+        }
         Ok(class)
     }
 
@@ -162,6 +165,12 @@ impl ClassFile {
 
     pub fn interface_names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.interfaces().map(|index| self.class_name(index))
+    }
+
+    /// The field of that name and descriptor, whichever class the reference names.
+    pub(crate) fn declared_field(&self, reference: MemberRef) -> Option<&Member> {
+        let wanted = (reference.name, reference.descriptor);
+        self.fields.iter().find(|field| (self.utf8(field.name), self.utf8(field.descriptor)) == wanted)
     }
 
     /// The names and contents in a list.

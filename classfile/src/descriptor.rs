@@ -43,6 +43,16 @@ pub fn parameter_kinds(method_descriptor: &str) -> impl Iterator<Item = Kind> {
     parameters(method_descriptor).filter_map(basic_type).map(BasicType::kind)
 }
 
+/// How many local slots the parameters take, without a receiver.
+pub(crate) fn parameter_slots(method_descriptor: &str) -> usize {
+    parameter_kinds(method_descriptor).map(Kind::slots).sum()
+}
+
+/// The parameter types as source code spells them.
+pub fn external_parameters(method_descriptor: &str) -> Vec<String> {
+    parameters(method_descriptor).map(external_name).collect()
+}
+
 pub fn result(method_descriptor: &str) -> &str {
     // A class name may contain a parenthesis.
     let length: usize = parameters(method_descriptor).map(str::len).sum();

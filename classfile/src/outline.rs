@@ -95,11 +95,9 @@ impl Outline {
     }
 
     fn find_bad_jump(&self, code: &Code) -> usize {
-        let mut first = None;
-        for (bci, op, _) in bytecode::operations(code.bytecode) {
-            op.targets(|target| first = first.or((!self.is(target, Marks::INSTRUCTION)).then_some(bci)));
-        }
-        first.unwrap_or(0)
+        let check = |target| if self.is(target, Marks::INSTRUCTION) { Ok(()) } else { Err(()) };
+        let mut operations = bytecode::operations(code.bytecode);
+        operations.find(|(_, op, _)| op.try_targets(check).is_err()).map_or(0, |(bci, ..)| bci)
     }
 
     #[inline]

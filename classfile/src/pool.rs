@@ -4,7 +4,7 @@
 //! validation. An accessor given an index of the wrong kind answers with empty text.
 
 use crate::reader::Reader;
-use crate::{ClassFile, Error, PoolIndex, Trust};
+use crate::{BasicType, ClassFile, Error, Kind, PoolIndex, Trust, descriptor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemberRef<'a> {
@@ -238,6 +238,19 @@ impl ClassFile {
             Entry::Module(name) => Constant::Module(self.utf8(name)),
             Entry::Package(name) => Constant::Package(self.utf8(name)),
         })
+    }
+
+    /// What `ldc` pushes for a constant, if it may name it.
+    pub(crate) fn loadable_kind(&self, index: PoolIndex) -> Option<Kind> {
+        match self.entry(index) {
+            Entry::Integer(_) => Some(Kind::Int),
+            Entry::Float(_) => Some(Kind::Float),
+            Entry::Long(_) => Some(Kind::Long),
+            Entry::Double(_) => Some(Kind::Double),
+            Entry::Class(_) | Entry::String(_) | Entry::MethodHandle { .. } | Entry::MethodType(_) => Some(Kind::Ref),
+            Entry::Dynamic { .. } => descriptor::basic_type(self.member_ref(index).descriptor).map(BasicType::kind),
+            _ => None,
+        }
     }
 
     /// Lone surrogates read as U+FFFD.

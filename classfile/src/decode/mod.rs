@@ -165,7 +165,7 @@ impl Decoder<'_> {
             };
             self.registers.push(Value::new(kind, place));
         }
-        self.registers.budget.spend(2 * self.code.try_ranges().len())?;
+        self.registers.budget.spend(self.code.try_ranges().len())?;
         self.is_in_try = self.code.try_ranges().any(|range| range.covers(first_bci));
         self.return_addresses.clone_from(&in_locals);
         self.exit_start = None;

@@ -59,7 +59,7 @@ pub(super) struct Registers {
     pub budget: Budget,
     stack: Vec<Value>,
     locals: Vec<Option<Reg>>,
-    temporaries: Vec<Reg>,
+    temporaries: Vec<Option<Reg>>,
     /// How many stack entries are in each register.
     holders: Vec<u32>,
 }
@@ -97,20 +97,17 @@ impl Registers {
 
     /// A slot gets its register when it is first mentioned.
     pub fn local(&mut self, slot: u16) -> Result<Reg, Fault> {
-        if let Some(reg) = *self.locals.get(usize::from(slot)).ok_or("Illegal local variable number")? {
-            return Ok(reg);
-        }
-        let reg = self.allocate()?;
-        self.locals[usize::from(slot)] = Some(reg);
-        Ok(reg)
+        let known = *self.locals.get(usize::from(slot)).ok_or("Illegal local variable number")?;
+        let reg = known.map_or_else(|| self.allocate(), Ok)?;
+        Ok(*self.locals[usize::from(slot)].insert(reg))
     }
 
     pub fn temporary(&mut self, depth: usize) -> Result<Reg, Fault> {
-        while self.temporaries.len() <= depth {
-            let reg = self.allocate()?;
-            self.temporaries.push(reg);
+        if self.temporaries.len() <= depth {
+            self.temporaries.resize(depth + 1, None);
         }
-        Ok(self.temporaries[depth])
+        let reg = self.temporaries[depth].map_or_else(|| self.allocate(), Ok)?;
+        Ok(*self.temporaries[depth].insert(reg))
     }
 
     fn is_held(&self, reg: Reg) -> bool {

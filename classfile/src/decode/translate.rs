@@ -215,16 +215,8 @@ impl Decoder<'_> {
             Some(Constant::Float(value)) => (Kind::Float, value.to_bits().into()),
             Some(Constant::Long(value)) => (Kind::Long, value as u64),
             Some(Constant::Double(value)) => (Kind::Double, value.to_bits()),
-            constant => {
-                let kind = match constant {
-                    Some(Constant::String(_) | Constant::Class(_)) => Some(Kind::Ref),
-                    Some(Constant::MethodType(_) | Constant::MethodHandle { .. }) => Some(Kind::Ref),
-                    Some(Constant::Dynamic { descriptor, .. }) => {
-                        descriptor::basic_type(descriptor).map(BasicType::kind)
-                    }
-                    _ => None,
-                };
-                let kind = kind.ok_or("Invalid type in ldc")?;
+            _ => {
+                let kind = self.class.loadable_kind(index).ok_or("Invalid type in ldc")?;
                 return self.produce(kind.basic_type(), |dst, []| Instruction::LoadConstant { dst, kind, index });
             }
         };
