@@ -1,6 +1,6 @@
 //! Each standard attribute has the right length and contents, and appears no more often than it may.
 
-use super::{Checked, class_at, names, require, utf8_at};
+use super::{Checked, class_at, flags, names, require, utf8_at};
 use crate::attributes::introduced_in;
 use crate::pool::Entry;
 use crate::reader::{Reader, Table};
@@ -164,6 +164,7 @@ fn check_inner_classes(class: &ClassFile, table: Table<4>) -> Checked {
             utf8_at(class, PoolIndex(name))?;
         }
     }
+    class.inner_classes().try_for_each(|inner| flags::check_class(inner.flags, class.major))?;
     let mut rows: Vec<_> = table.rows().collect();
     rows.sort_unstable();
     require!(class.major < 49 || rows.is_sorted_by(|a, b| a < b), "Duplicate entry in InnerClasses attribute");

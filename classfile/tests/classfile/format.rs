@@ -56,6 +56,7 @@ const MALFORMED: &[(&str, Damage)] = &[
     ("Multiple 'SourceFile'", |class| (0..2).for_each(|_| class.class_attribute("SourceFile", &[1]))),
     ("Wrong NestMembers attribute length", |class| class.class_attribute("NestMembers", &[1])),
     ("Invalid constant pool index 1", |class| class.class_attribute("InnerClasses", &[1, 1, 0, 0, 0])),
+    ("Illegal class modifiers", |class| { let inner = class.class("C"); class.class_attribute("InnerClasses", &[1, inner, 0, 0, 0x410]); }),
     ("Bootstrap method 1 is no method handle", |class| class.class_attribute("BootstrapMethods", &[1, 1, 0])),
     ("PermittedSubclasses attribute in final", |class| { class.flags = 0x31; class.class_attribute("PermittedSubclasses", &[0]); }),
 ];
