@@ -1,17 +1,68 @@
-//! The runtime.
+//! The runtime: classes, the heap, threads, the interpreter, tier 2's VM side and the natives.
 
+mod arrays;
+mod boot;
+mod call;
+mod class;
+mod exceptions;
+mod heap;
+mod interpreter;
+mod launch;
+mod natives;
 pub mod options;
+mod strings;
+mod thread;
+mod tier2;
+mod values;
 
-use std::ffi::OsString;
+use std::sync::OnceLock;
+use std::time::Instant;
 
-pub use options::{Mode, Options, Program, Stream};
+pub use crate::boot::BootError;
+use crate::call::Value;
+use crate::exceptions::{Result, Thrown};
+pub use crate::launch::launch;
+pub use crate::options::{Mode, Options, Program, Stream};
 
-/// Why the VM could not start.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BootError(String);
-
-/// Boots the VM, runs the program to its end and gives the exit code.
-pub fn launch(_options: Options, _program: Program, _arguments: Vec<OsString>) -> Result<i32, BootError> {
-    Err(BootError("this build cannot boot Java".into()))
+/// What there is one of. The heap is at a fixed address, so a process holds one VM.
+struct Vm {
+    options: Options,
+    started: Instant,
+    events: report::Sink,
+    heap: heap::Heap,
+    image: class::image::Image,
 }
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+#[inline]
+fn vm() -> &'static Vm {
+    VM.get().expect("the VM has started")
+}
+
+/// Ends the process for a cause that no Java error can report.
+fn fatal(cause: impl std::fmt::Display) -> ! {
+    eprintln!("flatjvm: {cause}");
+    std::process::exit(1)
+}
+
+/// The offset of an instance field of a boot class that is loaded, looked up once.
+macro_rules! offset {
+    ($class:literal, $field:literal) => {{
+        static OFFSET: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
+        *OFFSET.get_or_init(|| $crate::class::loader::boot_field_offset($class, $field))
+    }};
+}
+pub(crate) use offset;
+
+/// A boot class, loaded and looked up once but not initialized: `Result<&'static Class>`.
+macro_rules! boot_class {
+    ($thread:expr, $name:literal) => {{
+        static CLASS: std::sync::OnceLock<&'static $crate::class::Class> = std::sync::OnceLock::new();
+        match CLASS.get() {
+            Some(&class) => Ok(class),
+            None => $thread.boot_class($name).map(|class| *CLASS.get_or_init(|| class)),
+        }
+    }};
+}
+pub(crate) use boot_class;

@@ -1,0 +1,224 @@
+//! Operations on arrays of any layout, and `clone`.
+
+use jit::abi::{ClassFlags, FlatSlot, HEADER_SIZE};
+
+use crate::class::Class;
+use crate::heap::{Address, Handle, Obj};
+use crate::thread::Thread;
+use crate::values::{self, Access};
+use crate::{Result, Thrown, boot_class};
+
+/// The offset of an element from the start of its array.
+pub fn element_offset(array: Obj, index: usize) -> usize {
+    array.element(index).0 - array.address()
+}
+
+/// An element of an array of references, whose index is in bounds.
+#[inline]
+pub fn load(thread: &Thread, array: Obj, index: usize) -> Result<Option<Obj>> {
+    match array.class().flat_element() {
+        Some(slot) => values::load(thread, array, element_offset(array, index), slot),
+        None => Ok(array.element(index).load_ref()),
+    }
+}
+
+/// `aastore`, once the index is known to be in bounds.
+#[inline]
+pub fn store(thread: &Thread, array: Obj, index: usize, value: Option<Obj>) -> Result<()> {
+    match value {
+        Some(value) if !value.is_instance_of(array.record().element) => {
+            return Err(thread.throw("java/lang/ArrayStoreException", value.class().to_string()));
+        }
+        None if array.has(ClassFlags::NULL_RESTRICTED_ARRAY) => return Err(throw_null_element(thread)),
+        _ => {}
+    }
+    match array.class().flat_element() {
+        Some(slot) => values::store(thread, array, element_offset(array, index), slot, value),
+        None => array.element(index).store_ref(value),
+    }
+    Ok(())
+}
+
+fn throw_null_element(thread: &Thread) -> Thrown {
+    thread.throw("java/lang/NullPointerException", "Cannot store null in a null-restricted array")
+}
+
+/// `multianewarray`.
+pub fn new_multi(thread: &Thread, class: &'static Class, lengths: &[i32]) -> Result<Obj> {
+    let negative = lengths.iter().copied().find(|&length| length < 0);
+    let array = thread.allocate_array(class, negative.unwrap_or(lengths[0]))?;
+    let Some(element) = class.element().filter(|_| lengths.len() > 1) else { return Ok(array) };
+    thread.scope(|| {
+        let array = thread.handle(array);
+        for index in 0..lengths[0] as usize {
+            let row = new_multi(thread, element, &lengths[1..])?;
+            array.obj().element(index).store_ref(Some(row));
+        }
+        Ok(array.obj())
+    })
+}
+
+/// `Values.newNullRestrictedArray`, for a value class.
+pub fn new_null_restricted(thread: &Thread, element: &'static Class, length: i32, initial: Handle) -> Result<Handle> {
+    let array = thread.handle(thread.allocate_array(element.null_restricted_array_class(thread)?, length)?);
+    (0..length as usize).try_for_each(|index| store(thread, array.obj(), index, Some(initial.obj())))?;
+    Ok(array)
+}
+
+/// Moves memory that other threads may be reading, so that none sees half of an element.
+///
+/// The C library's `memmove` makes no such promise on paper, but with both ends aligned to the element,
+/// every move that it makes on x86-64 is of whole elements.
+fn move_elements(from: Address, to: Address, bytes: usize, holds_references: bool) {
+    to.copy_from(from, bytes);
+    if holds_references {
+        to.mark_cards(bytes);
+    }
+}
+
+fn type_name(array: Obj) -> &'static str {
+    array.class().element().filter(|element| element.is_primitive()).map_or("object array", |element| element.name)
+}
+
+fn check_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) -> Result<(), (&'static str, String)> {
+    const STORE: &str = "java/lang/ArrayStoreException";
+    const BOUNDS: &str = "java/lang/ArrayIndexOutOfBoundsException";
+    let ends = [("source", source, from), ("destination", destination, to)];
+    if let Some((role, object, _)) = ends.iter().find(|end| !end.1.has(ClassFlags::ARRAY)) {
+        return Err((STORE, format!("{role} type {} is not an array", object.class())));
+    }
+    let both_hold_objects = source.has(ClassFlags::OBJECT_ARRAY) && destination.has(ClassFlags::OBJECT_ARRAY);
+    if source.class_id() != destination.class_id() && !both_hold_objects {
+        return Err((
+            STORE,
+            format!("type mismatch: can not copy {}[] into {}[]", type_name(source), type_name(destination)),
+        ));
+    }
+    let describe = |array: Obj| format!("{}[{}]", type_name(array), array.length());
+    if let Some(&(role, array, index)) = ends.iter().find(|end| end.2 < 0) {
+        return Err((BOUNDS, format!("{role} index {index} out of bounds for {}", describe(array))));
+    }
+    if length < 0 {
+        return Err((BOUNDS, format!("length {length} is negative")));
+    }
+    let last = |index: i32| index as usize + length as usize;
+    match ends.iter().find(|end| last(end.2) > end.1.length()) {
+        Some(&(role, array, index)) => {
+            Err((BOUNDS, format!("last {role} index {} out of bounds for {}", last(index), describe(array))))
+        }
+        None => Ok(()),
+    }
+}
+
+/// `System.arraycopy`.
+pub fn copy(
+    thread: &Thread,
+    source: Option<Obj>,
+    from: i32,
+    destination: Option<Obj>,
+    to: i32,
+    length: i32,
+) -> Result<()> {
+    let Some((source, destination)) = source.zip(destination) else { return Err(thread.throw_null_pointer()) };
+    check_copy(source, from, destination, to, length)
+        .map_err(|(class, message)| thread.throw(class, format!("arraycopy: {message}")))?;
+    let (from, to, length) = (from as usize, to as usize, length as usize);
+
+    let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
+    if !source.has(special) && !destination.has(special) && source.is_instance_of(destination.class_id()) {
+        let bytes = length * source.record().size as usize;
+        move_elements(source.element(from), destination.element(to), bytes, source.has(ClassFlags::OBJECT_ARRAY));
+        return Ok(());
+    }
+    thread.scope(|| {
+        let (source, destination) = (thread.handle(source), thread.handle(destination));
+        let is_backward = source.obj() == destination.obj() && from < to;
+        let mut indexes = (0..length).map(|step| if is_backward { length - 1 - step } else { step });
+        match (source.obj().class().flat_element(), destination.obj().class().flat_element()) {
+            (Some(from_slot), Some(to_slot)) if from_slot.class == to_slot.class => {
+                let [read, write] = claim_all(thread, [from_slot, to_slot]);
+                let (source, destination) = (source.obj(), destination.obj());
+                if from_slot == to_slot && read != Access::Locked {
+                    let (bytes, references) =
+                        (length * source.record().size as usize, &source.class().reference_offsets);
+                    move_elements(source.element(from), destination.element(to), bytes, !references.is_empty());
+                    return Ok(());
+                }
+                let place = |array, index, slot, access| (array, element_offset(array, index), slot, access);
+                let copy = |n| {
+                    values::copy_slot(
+                        place(source, from + n, from_slot, read),
+                        place(destination, to + n, to_slot, write),
+                    )
+                };
+                if indexes.all(copy) { Ok(()) } else { Err(throw_null_element(thread)) }
+            }
+            _ => indexes.try_for_each(|n| {
+                let value = load(thread, source.obj(), from + n)?;
+                if value.is_some_and(|value| !value.is_instance_of(destination.obj().record().element)) {
+                    return Err(throw_element_mismatch(thread, source.class(), destination.class()));
+                }
+                store(thread, destination.obj(), to + n, value)
+            }),
+        }
+    })
+}
+
+/// Claims until no claim can have been revoked by the safepoint of a later one.
+fn claim_all(thread: &Thread, slots: [FlatSlot; 2]) -> [Access; 2] {
+    // After a first pass each class is this thread's or shared, and such a claim reaches no safepoint.
+    _ = slots.map(|slot| values::claim(thread, slot));
+    slots.map(|slot| values::claim(thread, slot))
+}
+
+fn throw_element_mismatch(thread: &Thread, source: &Class, destination: &Class) -> Thrown {
+    let (from, to) = source.element().zip(destination.element()).expect("both are arrays");
+    let message = if to.is_subtype_of(from) {
+        format!(
+            "element type mismatch: can not cast one of the elements of {from}[] to the type of the destination array, {to}"
+        )
+    } else {
+        format!("type mismatch: can not copy {from}[] into {to}[]")
+    };
+    thread.throw("java/lang/ArrayStoreException", format!("arraycopy: {message}"))
+}
+
+/// `Object.clone`.
+pub fn clone(thread: &Thread, original: Handle) -> Result<Obj> {
+    let class = original.obj().class();
+    if !class.is_subtype_of(boot_class!(thread, "java/lang/Cloneable")?) || class.has(ClassFlags::WEAK) {
+        return Err(thread.throw("java/lang/CloneNotSupportedException", class.to_string()));
+    }
+    thread.scope(|| {
+        if class.has(ClassFlags::ARRAY) {
+            let length = original.obj().length() as i32;
+            let twin = thread.handle(thread.allocate_array(class, length)?);
+            return copy(thread, Some(original.obj()), 0, Some(twin.obj()), 0, length).map(|()| twin.obj());
+        }
+        let twin = thread.handle(thread.allocate_instance(class)?);
+        let bytes = (class.record().size - HEADER_SIZE) as usize;
+        move_elements(original.obj().at(HEADER_SIZE), twin.obj().at(HEADER_SIZE), bytes, true);
+        // A racing store may have torn these on the way.
+        for &slot in &class.flat_fields {
+            let access = values::claim(thread, slot);
+            values::copy_slot((original.obj(), 0, slot, access), (twin.obj(), 0, slot, Access::Plain));
+        }
+        thread.register_finalizer(twin.obj())
+    })
+}
+
+impl Thread {
+    /// A new array of `element`, filled with `items`.
+    pub fn new_array(&self, element: &'static Class, items: &[Option<Handle>]) -> Result<Handle> {
+        let array = self.handle(self.allocate_array(element.array_class(self)?, items.len() as i32)?);
+        for (index, item) in items.iter().enumerate() {
+            store(self, array.obj(), index, item.map(Handle::obj))?;
+        }
+        Ok(array)
+    }
+
+    pub fn new_class_array(&self, classes: impl IntoIterator<Item = &'static Class>) -> Result<Handle> {
+        let mirrors: Vec<_> = classes.into_iter().map(|class| Some(class.mirror())).collect();
+        self.new_array(boot_class!(self, "java/lang/Class")?, &mirrors)
+    }
+}

@@ -1,0 +1,99 @@
+//! Starts the VM and boots the class library.
+
+use std::time::Instant;
+
+use crate::class::Class;
+use crate::class::image::Image;
+use crate::heap::{Handle, Heap, address};
+use crate::thread::Thread;
+use crate::{Options, Result, VM, Value, Vm, natives, offset, strings, tier2};
+
+/// Why the VM could not start.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BootError(pub(crate) String);
+
+/// Sets up all that needs no Java thread.
+pub(crate) fn create_vm(options: Options) -> Result<(), String> {
+    let started = Instant::now();
+    let events = report::Sink::open(&options.events).map_err(|error| error.to_string())?;
+    let heap = Heap::reserve(&options)?;
+    let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;
+    VM.set(Vm { options, started, events, heap, image }).map_err(|_| "a process can hold only one VM")?;
+    tier2::initialize()
+}
+
+/// Makes `thread` Java's main thread.
+pub(crate) fn boot(thread: &'static Thread) -> Result<(), String> {
+    natives::initialize(thread)?;
+    thread
+        .scope(|| boot_library(thread))
+        .map_err(|_| format!("Error occurred during initialization of VM\n{}", describe_exception(thread)))?;
+    tier2::booted(thread);
+    Ok(())
+}
+
+fn boot_library(thread: &'static Thread) -> Result<()> {
+    thread.boot_class("java/lang/Class")?;
+    Class::all().collect::<Vec<_>>().into_iter().try_for_each(|class| class.create_mirror(thread, None, None))?;
+    Class::create_primitives(thread)?;
+
+    let string = thread.initialized_class("java/lang/String")?;
+    set_static(string, "COMPACT_STRINGS", 1);
+    for name in ["java/lang/System", "java/lang/Class"] {
+        thread.initialized_class(name)?;
+    }
+    let unsafe_constants = thread.initialized_class("jdk/internal/misc/UnsafeConstants")?;
+    for (name, value) in
+        [("ADDRESS_SIZE0", size_of::<usize>()), ("PAGE_SIZE", address::PAGE_SIZE), ("UNALIGNED_ACCESS", 1)]
+    {
+        set_static(unsafe_constants, name, value as u64);
+    }
+
+    let system_group = thread.construct("java/lang/ThreadGroup", "()V", &[])?;
+    let main = strings::new(thread, "main")?;
+    let arguments = [system_group.into(), main.into()];
+    let main_group =
+        thread.construct("java/lang/ThreadGroup", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?;
+    thread.boot_class("java/lang/Thread$FieldHolder")?;
+    thread.create_object(main_group, Some(main), false)?;
+
+    for name in ["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"] {
+        thread.initialized_class(name)?;
+    }
+    thread.prepare_errors()?;
+    thread.call_static("java/lang/System", "initPhase1", "()V", &[])?;
+    if !matches!(
+        thread.call_static("java/lang/System", "initPhase2", "(ZZ)I", &[false.into(), false.into()])?,
+        Value::Int(0)
+    ) {
+        // The library has said why.
+        crate::launch::halt(1);
+    }
+    thread.call_static("java/lang/System", "initPhase3", "()V", &[]).map(drop)
+}
+
+fn set_static(class: &'static Class, name: &str, bits: u64) {
+    let field = class.declared_field(name).expect("JDK 25 has the field");
+    field.static_address().store_bits(field.ty, bits);
+}
+
+/// The pending exception and its causes, without running Java code, which may not work yet.
+fn describe_exception(thread: &Thread) -> String {
+    let cause = |it: &Handle| {
+        thread.nullable(it.get_ref(offset!("java/lang/Throwable", "cause")).filter(|&cause| cause != it.obj()))
+    };
+    let describe = |exception: Handle| {
+        let message = exception.get_ref(offset!("java/lang/Throwable", "detailMessage")).map(strings::to_rust);
+        let backtrace = exception.get_ref(offset!("java/lang/Throwable", "backtrace"));
+        let frames = backtrace.into_iter().flat_map(crate::exceptions::backtrace_frames);
+        let lines: String =
+            frames.map(|frame| format!("\n\tat {}.{}", frame.method.holder(), frame.method.name)).collect();
+        format!("{}{}{lines}", exception.class(), message.map(|it| format!(": {it}")).unwrap_or_default())
+    };
+    std::iter::successors(thread.take_exception(), cause)
+        .take(16)
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join("\nCaused by: ")
+}

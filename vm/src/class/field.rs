@@ -1,0 +1,71 @@
+//! Fields, and reading and writing them whatever their layout.
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use classfile::{AccessFlags, BasicType, Member};
+use jit::abi::{ClassId, FlatSlot};
+
+use super::Class;
+use crate::heap::{Address, Obj};
+use crate::thread::Thread;
+use crate::{Result, values};
+
+pub struct Field {
+    pub(super) holder: ClassId,
+    pub name: &'static str,
+    pub descriptor: &'static str,
+    pub flags: AccessFlags,
+    pub ty: BasicType,
+    /// From the start of the object. For a static field, its address.
+    pub offset: u32,
+    /// A flat field's `offset` is its payload's.
+    pub flat: Option<FlatSlot>,
+    pub is_null_restricted: bool,
+    /// `None` for a field that the VM added, which programs do not see.
+    pub member: Option<&'static Member>,
+}
+
+impl Field {
+    pub fn holder(&self) -> &'static Class {
+        Class::from_id(self.holder)
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.flags.contains(AccessFlags::STATIC)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.flags.contains(AccessFlags::VOLATILE)
+    }
+
+    pub fn static_address(&self) -> Address {
+        Address(self.offset as usize)
+    }
+
+    fn address(&self, holder: Option<Obj>) -> Address {
+        holder.filter(|_| !self.is_static()).map_or(self.static_address(), |holder| holder.at(self.offset))
+    }
+
+    /// The field's value as a register holds it. `holder` is `None` only for a static field.
+    pub fn load(&self, thread: &Thread, holder: Option<Obj>) -> Result<u64> {
+        match self.flat.zip(holder) {
+            Some((slot, holder)) => values::load(thread, holder, 0, slot).map(Obj::to_bits),
+            None => Ok(self.address(holder).load_bits(self.ty)),
+        }
+    }
+
+    pub fn store(&self, thread: &Thread, holder: Option<Obj>, bits: u64) -> Result<()> {
+        if self.is_null_restricted && bits == 0 {
+            let message = format!("Cannot store null in the null-restricted field {}.{}", self.holder(), self.name);
+            return Err(thread.throw("java/lang/NullPointerException", message));
+        }
+        match self.flat.zip(holder) {
+            Some((slot, holder)) => values::store(thread, holder, 0, slot, Obj::from_bits(bits)),
+            None => self.address(holder).store_bits(self.ty, bits),
+        }
+        if self.is_volatile() {
+            fence(SeqCst);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! Throwing, catching, and recording stack traces.
+
+use std::ops::ControlFlow;
+use std::sync::LazyLock;
+
+use classfile::{BasicType, Bci};
+use jit::abi::MethodId;
+
+use crate::class::module::describe_origins;
+use crate::class::{Class, Method};
+use crate::heap::{Handle, Obj, Root};
+use crate::thread::Thread;
+use crate::thread::stack::JavaFrame;
+use crate::{boot_class, offset, strings, vm};
+
+/// An exception is pending on the thread.
+#[derive(Debug)]
+#[must_use]
+pub struct Thrown(());
+
+pub type Result<T, E = Thrown> = std::result::Result<T, E>;
+
+const DEEPEST_TRACE: usize = 1024;
+
+/// Thrown when there is no room even for a new error.
+static SPARE_OUT_OF_MEMORY: LazyLock<Root> = LazyLock::new(|| Root::new(None));
+
+impl Thread {
+    pub fn exception(&self) -> Option<Obj> {
+        Obj::from_bits(self.context.exception.get() as u64)
+    }
+
+    pub fn set_exception(&self, exception: Option<Obj>) {
+        self.context.exception.set(Obj::to_bits(exception) as usize);
+    }
+
+    pub fn take_exception(&self) -> Option<Handle> {
+        self.nullable(Obj::from_bits(self.context.exception.take() as u64))
+    }
+
+    /// For after C code or compiled code, which report an exception only by leaving it pending.
+    pub fn check_exception(&self) -> Result<()> {
+        if self.exception().is_some() { Err(Thrown(())) } else { Ok(()) }
+    }
+
+    /// Takes the pending exception if it is an instance of the named boot class; otherwise it stays.
+    pub fn catch(&self, thrown: Thrown, class: &str) -> Result<Handle> {
+        let matches = self.exception().is_some_and(|it| it.class().ancestry().any(|ancestor| ancestor.name == class));
+        matches.then(|| self.take_exception()).flatten().ok_or(thrown)
+    }
+
+    pub fn throw_object(&self, exception: Obj) -> Thrown {
+        self.set_exception(Some(exception));
+        Thrown(())
+    }
+
+    /// Throws a new instance of a boot class, or whatever making it throws.
+    #[cold]
+    pub fn throw(&self, class: &str, message: impl AsRef<str>) -> Thrown {
+        self.throw_with(class, Some(message.as_ref()))
+    }
+
+    #[cold]
+    pub fn throw_with(&self, class: &str, message: Option<&str>) -> Thrown {
+        self.throw_built(|| self.new_exception(class, message))
+    }
+
+    pub fn throw_caused_by(&self, class: &str, message: &str, cause: Option<Handle>) -> Thrown {
+        self.throw_built(|| {
+            let exception = self.new_exception(class, Some(message))?;
+            if cause.is_some() {
+                exception.set_ref(offset!("java/lang/Throwable", "cause"), cause);
+            }
+            Ok(exception)
+        })
+    }
+
+    fn throw_built(&self, build: impl FnOnce() -> Result<Handle>) -> Thrown {
+        self.set_exception(None);
+        self.scope(|| build().map_or_else(|thrown| thrown, |exception| self.throw_object(exception.obj())))
+    }
+
+    fn new_exception(&self, class: &str, message: Option<&str>) -> Result<Handle> {
+        if SPARE_OUT_OF_MEMORY.get().is_none() {
+            crate::fatal(format_args!("could not boot the class library: {class}: {}", message.unwrap_or_default()));
+        }
+        match message {
+            Some(message) => self.construct(class, "(Ljava/lang/String;)V", &[strings::new(self, message)?.into()]),
+            None => self.construct(class, "()V", &[]),
+        }
+    }
+
+    #[cold]
+    pub fn throw_null_pointer(&self) -> Thrown {
+        self.throw_with("java/lang/NullPointerException", None)
+    }
+
+    #[cold]
+    pub fn throw_out_of_bounds(&self, index: i32, length: usize) -> Thrown {
+        self.throw(
+            "java/lang/ArrayIndexOutOfBoundsException",
+            format!("Index {index} out of bounds for length {length}"),
+        )
+    }
+
+    #[cold]
+    pub fn throw_division_by_zero(&self) -> Thrown {
+        self.throw("java/lang/ArithmeticException", "/ by zero")
+    }
+
+    #[cold]
+    pub fn throw_class_cast(&self, object: Obj, target: &Class) -> Thrown {
+        let (class, origins) = (object.class(), describe_origins(object.class(), target));
+        self.throw(
+            "java/lang/ClassCastException",
+            format!("class {class} cannot be cast to class {target} ({origins})"),
+        )
+    }
+
+    #[cold]
+    pub fn throw_not_implemented(&self, receiver: Obj, interface: &Class) -> Thrown {
+        let message = format!("Class {} does not implement the requested interface {interface}", receiver.class());
+        self.throw("java/lang/IncompatibleClassChangeError", message)
+    }
+
+    /// An error that is built without running Java code, for when there is no stack or heap to run it on.
+    fn new_error(&self, class: &'static Class, message: Option<&str>) -> Result<Handle> {
+        let error = self.handle(self.allocate_instance(class)?);
+        error.set_ref(
+            offset!("java/lang/Throwable", "detailMessage"),
+            message.map(|it| strings::new(self, it)).transpose()?,
+        );
+        let throwable = boot_class!(self, "java/lang/Throwable")?;
+        let constant = |name| throwable.declared_field(name).and_then(|field| field.static_address().load_ref());
+        error.obj().at(offset!("java/lang/Throwable", "stackTrace")).store_ref(constant("UNASSIGNED_STACK"));
+        error
+            .obj()
+            .at(offset!("java/lang/Throwable", "suppressedExceptions"))
+            .store_ref(constant("SUPPRESSED_SENTINEL"));
+        error.set_ref(offset!("java/lang/Throwable", "cause"), error);
+        self.fill_in_stack_trace(error)?;
+        Ok(error)
+    }
+
+    /// Loads what the errors need, before they are needed.
+    pub fn prepare_errors(&self) -> Result<()> {
+        self.initialized_class("java/lang/StackOverflowError")?;
+        let spare = self.new_error(self.initialized_class("java/lang/OutOfMemoryError")?, Some("Java heap space"))?;
+        // It is shared, so it must not collect suppressed exceptions.
+        spare.set_ref(offset!("java/lang/Throwable", "suppressedExceptions"), None);
+        SPARE_OUT_OF_MEMORY.set(Some(spare.obj()));
+        Ok(())
+    }
+
+    #[cold]
+    pub fn throw_stack_overflow(&self) -> Thrown {
+        self.throw_built(|| self.new_error(boot_class!(self, "java/lang/StackOverflowError")?, None))
+    }
+
+    /// For the runtime's own recursion.
+    pub fn check_native_stack(&self) -> Result<()> {
+        let here = 0u8;
+        if (&raw const here as usize) < self.context.stack_limit.get() {
+            Err(self.throw_stack_overflow())
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    pub fn throw_out_of_memory(&self, message: &str) -> Thrown {
+        if vm().options.exit_on_out_of_memory {
+            println!("Terminating due to java.lang.OutOfMemoryError: {message}");
+            crate::launch::halt(3);
+        }
+        let Some(spare) = SPARE_OUT_OF_MEMORY.get() else {
+            crate::fatal("the heap is too small to boot the class library")
+        };
+        if self.out_of_memory.replace(true) {
+            return self.throw_object(spare);
+        }
+        let thrown =
+            self.throw_built(|| self.new_error(boot_class!(self, "java/lang/OutOfMemoryError")?, Some(message)));
+        self.out_of_memory.set(false);
+        thrown
+    }
+
+    /// Records where the thread is, leaving out the throwable's own construction.
+    pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
+        let class = throwable.class();
+        let mut frames = Vec::new();
+        let mut skipped_names = &["fillInStackTrace", "<init>"][..];
+        self.walk(|frame| {
+            let method = frame.method;
+            while let [name, rest @ ..] = skipped_names {
+                if method.name == *name && class.is_subtype_of(method.holder()) {
+                    return ControlFlow::Continue(());
+                }
+                skipped_names = rest;
+            }
+            if !method.is_hidden() {
+                frames.push(u64::from(method.id.0) << 32 | u64::from(frame.bci.0));
+            }
+            if frames.len() < DEEPEST_TRACE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        let backtrace = self.allocate_array(Class::primitive_array(BasicType::Long), frames.len() as i32)?;
+        backtrace.elements().copy_from_slice(&frames);
+        throwable.obj().at(offset!("java/lang/Throwable", "backtrace")).store_ref(Some(backtrace));
+        throwable.set(offset!("java/lang/Throwable", "depth"), frames.len() as i32);
+        Ok(())
+    }
+}
+
+/// The frames in a `Throwable.backtrace`, innermost first.
+pub fn backtrace_frames(backtrace: Obj) -> Vec<JavaFrame> {
+    let frame =
+        |&word: &u64| JavaFrame { method: Method::from_id(MethodId((word >> 32) as u32)), bci: Bci(word as u16) };
+    backtrace.elements::<u64>().iter().map(frame).collect()
+}

@@ -1,0 +1,214 @@
+//! Raw memory: addresses, and the fixed regions that `jit::abi` lays out.
+//!
+//! This is the one place that dereferences Java's memory. An [`Address`] is only ever made from a
+//! live object and an offset from its class's layout, from one of the regions, or by `Unsafe`, whose
+//! caller answers for it. All accesses are volatile or atomic, because Java programs may race.
+
+use std::io;
+use std::ops::{Add, Range};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+
+use classfile::BasicType;
+use jit::abi::{CARD_SHIFT, CARD_TABLE, DIRTY_CARD, METADATA, SEQUENCE_LOCKS};
+
+use super::Obj;
+
+/// A number that any bit pattern is valid for.
+pub trait Scalar: Copy {}
+macro_rules! scalars {
+    ($($ty:ty)*) => { $(impl Scalar for $ty {})* };
+}
+scalars!(u8 i8 u16 i16 u32 i32 u64 i64 usize f32 f64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Address(pub usize);
+
+impl Add<usize> for Address {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+}
+
+impl Address {
+    #[inline(always)]
+    pub fn pointer<T>(self) -> *mut T {
+        self.0 as *mut T
+    }
+
+    #[inline(always)]
+    pub fn load<T: Scalar>(self) -> T {
+        // SAFETY: the address is mapped and aligned (see the module's contract).
+        unsafe { self.pointer::<T>().read_volatile() }
+    }
+
+    #[inline(always)]
+    pub fn store<T: Scalar>(self, value: T) {
+        // SAFETY: as in `load`.
+        unsafe { self.pointer::<T>().write_volatile(value) }
+    }
+
+    #[inline(always)]
+    pub fn atomic_u32(self) -> &'static AtomicU32 {
+        // SAFETY: as in `load`; the regions are never unmapped.
+        unsafe { AtomicU32::from_ptr(self.pointer()) }
+    }
+
+    #[inline(always)]
+    pub fn atomic_u64(self) -> &'static AtomicU64 {
+        // SAFETY: as in `atomic_u32`.
+        unsafe { AtomicU64::from_ptr(self.pointer()) }
+    }
+
+    #[inline(always)]
+    pub fn load_ref(self) -> Option<Obj> {
+        Obj::expand(self.load())
+    }
+
+    /// Stores a reference and marks its card.
+    #[inline(always)]
+    pub fn store_ref(self, value: Option<Obj>) {
+        self.store(Obj::compress(value));
+        self.mark_card();
+    }
+
+    #[inline(always)]
+    pub fn card(self) -> Address {
+        Address(CARD_TABLE.start + (self.0 >> CARD_SHIFT))
+    }
+
+    #[inline(always)]
+    pub fn mark_card(self) {
+        self.card().store(DIRTY_CARD);
+    }
+
+    pub fn mark_cards(self, bytes: usize) {
+        if bytes > 0 {
+            self.card().fill(DIRTY_CARD, (self + (bytes - 1)).card().0 - self.card().0 + 1);
+        }
+    }
+
+    /// Loads a value as a register holds it.
+    #[inline(always)]
+    pub fn load_bits(self, ty: BasicType) -> u64 {
+        match ty {
+            BasicType::Boolean | BasicType::Byte => self.load::<i8>() as u32 as u64,
+            BasicType::Char => self.load::<u16>() as u64,
+            BasicType::Short => self.load::<i16>() as u32 as u64,
+            BasicType::Int | BasicType::Float => self.load::<u32>() as u64,
+            BasicType::Long | BasicType::Double => self.load(),
+            BasicType::Ref => Obj::to_bits(self.load_ref()),
+        }
+    }
+
+    /// Stores a value that a register holds.
+    #[inline(always)]
+    pub fn store_bits(self, ty: BasicType, bits: u64) {
+        match ty {
+            BasicType::Boolean => self.store(bits as u8 & 1),
+            BasicType::Byte => self.store(bits as u8),
+            BasicType::Char | BasicType::Short => self.store(bits as u16),
+            BasicType::Int | BasicType::Float => self.store(bits as u32),
+            BasicType::Long | BasicType::Double => self.store(bits),
+            BasicType::Ref => self.store_ref(Obj::from_bits(bits)),
+        }
+    }
+
+    /// Loads 1, 2, 4 or 8 bytes, zero-extended.
+    #[inline(always)]
+    pub fn load_sized(self, bytes: u32) -> u64 {
+        match bytes {
+            1 => self.load::<u8>().into(),
+            2 => self.load::<u16>().into(),
+            4 => self.load::<u32>().into(),
+            _ => self.load(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn store_sized(self, bytes: u32, bits: u64) {
+        match bytes {
+            1 => self.store(bits as u8),
+            2 => self.store(bits as u16),
+            4 => self.store(bits as u32),
+            _ => self.store(bits),
+        }
+    }
+
+    /// Compare-and-swap. Gives what was there, zero-extended.
+    #[inline(always)]
+    pub fn exchange_sized(self, bytes: u32, expected: u64, new: u64) -> u64 {
+        macro_rules! exchange {
+            ($atomic:ty) => {{
+                // SAFETY: as in `atomic_u32`.
+                let cell = unsafe { <$atomic>::from_ptr(self.pointer()) };
+                cell.compare_exchange(expected as _, new as _, SeqCst, SeqCst).unwrap_or_else(|found| found) as u64
+            }};
+        }
+        match bytes {
+            1 => exchange!(AtomicU8),
+            2 => exchange!(AtomicU16),
+            4 => exchange!(AtomicU32),
+            _ => exchange!(AtomicU64),
+        }
+    }
+
+    #[inline(always)]
+    pub fn fill(self, byte: u8, bytes: usize) {
+        // SAFETY: the range is mapped (see the module's contract).
+        unsafe { self.pointer::<u8>().write_bytes(byte, bytes) }
+    }
+
+    /// The ranges may overlap.
+    #[inline(always)]
+    pub fn copy_from(self, source: Address, bytes: usize) {
+        // SAFETY: both ranges are mapped (see the module's contract).
+        unsafe { self.pointer::<u8>().copy_from(source.pointer(), bytes) }
+    }
+
+    /// If this is in the heap, the slice must not be kept past a safepoint.
+    #[inline(always)]
+    pub fn slice<'a, T: Scalar>(self, length: usize) -> &'a mut [T] {
+        // SAFETY: the range is mapped and aligned (see the module's contract).
+        unsafe { std::slice::from_raw_parts_mut(self.pointer(), length) }
+    }
+}
+
+/// Maps zeroed memory at exactly `range`. Pages cost nothing until they are touched.
+pub fn map_fixed(range: Range<usize>) -> io::Result<()> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
+    // SAFETY: MAP_FIXED_NOREPLACE fails rather than disturb another mapping.
+    let start = unsafe { libc::mmap(range.start as _, range.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    if start as usize == range.start { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+pub const PAGE_SIZE: usize = 4096;
+
+/// Gives the whole pages of `range` back to the system. They read as zero afterwards.
+pub fn release(range: Range<usize>) {
+    advise(range, libc::MADV_DONTNEED);
+}
+
+pub fn prefer_huge_pages(range: Range<usize>) {
+    advise(range, libc::MADV_HUGEPAGE);
+}
+
+fn advise(range: Range<usize>, advice: i32) {
+    let (start, end) = (range.start.next_multiple_of(PAGE_SIZE), range.end / PAGE_SIZE * PAGE_SIZE);
+    if start < end {
+        // SAFETY: callers pass parts of the regions that hold nothing live, or advice that keeps contents.
+        unsafe { libc::madvise(start as _, end - start, advice) };
+    }
+}
+
+/// Zeroed memory with a 32-bit address, for records, tables and statics. `None` when the region is full.
+pub fn allocate_metadata(bytes: usize) -> Option<Address> {
+    static TOP: AtomicUsize = AtomicUsize::new(SEQUENCE_LOCKS.end);
+    let bytes = bytes.next_multiple_of(8);
+    let claim = |top: usize| Some(top + bytes).filter(|&end| end <= METADATA.end);
+    TOP.fetch_update(Relaxed, Relaxed, claim).ok().map(Address)
+}

@@ -1,0 +1,56 @@
+//! How large the heap may be.
+
+use jit::abi::HEAP;
+
+use crate::options::Options;
+
+const GRANULE: usize = 2 << 20;
+const SMALLEST_HEAP: usize = 2 * GRANULE;
+
+pub fn maximum_heap(options: &Options) -> Result<usize, String> {
+    let size = match options.max_heap {
+        Some(size) if size > HEAP.len() => {
+            return Err(format!("a heap of {} MB is too large: the limit is {} MB", size >> 20, HEAP.len() >> 20));
+        }
+        Some(size) if size < GRANULE => return Err("Too small maximum heap".into()),
+        Some(size) if options.initial_heap.is_some_and(|initial| initial > size) => {
+            return Err("Initial heap size set to a larger value than the maximum heap size".into());
+        }
+        Some(size) => size,
+        None => {
+            let share = available_memory() as f64 * options.max_ram_percentage.unwrap_or(25.0) / 100.0;
+            (share as usize).min(address_space_limit() / 2).max(options.initial_heap.unwrap_or(0)).min(HEAP.len())
+        }
+    };
+    Ok(size.next_multiple_of(GRANULE).max(SMALLEST_HEAP))
+}
+
+/// The machine's memory, or the container's share of it.
+fn available_memory() -> usize {
+    // SAFETY: sysconf only reads a setting.
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * super::address::PAGE_SIZE;
+    container_limit().map_or(physical, |limit| limit.min(physical))
+}
+
+/// The lowest memory limit of this process's control group and its ancestors, in version 2 or 1.
+pub fn container_limit() -> Option<usize> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let limit_of = |line: &str| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let (mount, file) = match controllers {
+            "" => ("/sys/fs/cgroup", "memory.max"),
+            "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let read = |group: &std::path::Path| std::fs::read_to_string(format!("{mount}{}/{file}", group.display())).ok();
+        std::path::Path::new(path).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+    };
+    groups.lines().filter_map(limit_of).min()
+}
+
+fn address_space_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: getrlimit writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur as usize
+}

@@ -1,0 +1,219 @@
+//! The generational heap: allocation, and the choice of when and what to collect.
+
+pub mod address;
+mod compact;
+pub mod limits;
+mod object;
+pub mod references;
+mod roots;
+mod scavenge;
+mod spaces;
+
+use std::time::{Duration, Instant};
+
+use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, ROOTS};
+use parking_lot::Mutex;
+
+pub use self::address::{Address, Scalar};
+pub use self::object::Obj;
+use self::references::Discovered;
+pub use self::roots::{Handle, Locals, Root};
+use self::spaces::Spaces;
+use crate::class::{Class, record};
+use crate::options::Options;
+use crate::thread::{Thread, World};
+use crate::{Result, vm};
+
+/// Zeroing a buffer brings it into the cache just before it is used, so it should fit there.
+const BUFFER_SIZE: usize = 32 << 10;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Collections {
+    pub count: u64,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub used: usize,
+    pub capacity: usize,
+    pub maximum: usize,
+    /// Since the start, counting threads' buffers as used.
+    pub allocated: u64,
+    pub young: Collections,
+    pub full: Collections,
+}
+
+struct State {
+    spaces: Spaces,
+    tables: compact::Tables,
+    statistics: Statistics,
+}
+
+pub struct Heap(Mutex<State>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Collection {
+    Young,
+    Full,
+    /// The last resort before `OutOfMemoryError`: soft references go too.
+    Desperate,
+}
+
+impl Heap {
+    pub fn reserve(options: &Options) -> Result<Heap, String> {
+        let maximum = limits::maximum_heap(options)?;
+        let reserve = || {
+            [CARD_TABLE, ROOTS, METADATA].into_iter().try_for_each(address::map_fixed)?;
+            let spaces = Spaces::reserve(maximum, options.initial_heap.unwrap_or(0))?;
+            let statistics = Statistics { maximum, ..Statistics::default() };
+            Ok(Heap(Mutex::new(State { spaces, tables: compact::Tables::reserve(maximum)?, statistics })))
+        };
+        reserve().map_err(|error: std::io::Error| format!("could not reserve a heap of {} MB: {error}", maximum >> 20))
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let state = self.0.lock();
+        Statistics { used: state.spaces.used(), capacity: state.spaces.capacity(), ..state.statistics }
+    }
+
+    /// `System.gc()`.
+    pub fn collect(&self, thread: &Thread) {
+        thread.stop_world(|world| self.0.lock().collect(world, Collection::Full, 0, "System.gc()"));
+    }
+
+    /// Takes back what is left of a thread's buffer.
+    pub fn retire_buffer(&self, thread: &Thread) {
+        self.0.lock().retire_buffer(thread);
+    }
+
+    /// Zeroed memory, after as much collecting as it takes.
+    #[cold]
+    fn allocate(&self, thread: &Thread, size: usize) -> Option<usize> {
+        if let Some(start) = self.0.lock().allocate(thread, size) {
+            return Some(start);
+        }
+        if size > HEAP.len() {
+            return None;
+        }
+        thread.stop_world(|world| {
+            let mut state = self.0.lock();
+            // Another thread may have collected while this one waited.
+            state.allocate(thread, size).or_else(|| {
+                let scavenge = state.spaces.can_scavenge() && !state.spaces.is_large(size);
+                let steps = [Collection::Young, Collection::Full, Collection::Desperate];
+                steps.into_iter().skip(usize::from(!scavenge)).find_map(|collection| {
+                    state.collect(world, collection, size, "Allocation Failure");
+                    if state.spaces.is_exhausted() { None } else { state.allocate(thread, size) }
+                })
+            })
+        })
+    }
+}
+
+impl State {
+    fn retire_buffer(&mut self, thread: &Thread) {
+        let unused = thread.context.buffer_end.take() - thread.context.buffer_top.take();
+        self.statistics.allocated -= unused as u64;
+    }
+
+    fn allocate(&mut self, thread: &Thread, size: usize) -> Option<usize> {
+        let eden_left = self.spaces.eden.end - self.spaces.eden.top;
+        let refills = size <= BUFFER_SIZE / 4 && !self.spaces.is_large(size);
+        let taken = if refills { BUFFER_SIZE.min(eden_left).max(size) } else { size };
+        let start = if self.spaces.is_large(size) {
+            self.spaces.allocate_large(size)?
+        } else {
+            let start = self.spaces.eden.bump(taken)?;
+            Address(start).fill(0, taken);
+            start
+        };
+        self.statistics.allocated += taken as u64;
+        if refills {
+            self.retire_buffer(thread);
+            thread.context.buffer_top.set(start + size);
+            thread.context.buffer_end.set(start + taken);
+        }
+        Some(start)
+    }
+
+    fn collect(&mut self, world: &World, collection: Collection, pending: usize, cause: &str) {
+        let started = Instant::now();
+        world.threads().for_each(|thread| self.retire_buffer(thread));
+        let before = self.spaces.used();
+        let totals = if collection == Collection::Young {
+            scavenge::run(&mut self.spaces, world);
+            self.spaces.adapt_to_scavenge(started.elapsed());
+            &mut self.statistics.young
+        } else {
+            let discovered = match collection {
+                Collection::Desperate => Discovered::clearing_soft_references(),
+                _ => Discovered::ageing_soft_references(self.statistics.maximum.saturating_sub(before)),
+            };
+            compact::run(&mut self.spaces, &mut self.tables, world, discovered);
+            self.spaces.lay_out(pending);
+            crate::strings::forget_dead();
+            crate::thread::monitor::forget_dead();
+            &mut self.statistics.full
+        };
+        references::finish_collection();
+        totals.count += 1;
+        totals.time += started.elapsed();
+        vm().events.emit(report::Event::Collection {
+            full: collection != Collection::Young,
+            cause: cause.into(),
+            before_bytes: before as u64,
+            after_bytes: self.spaces.used() as u64,
+            capacity_bytes: self.spaces.capacity() as u64,
+            pause_micros: started.elapsed().as_micros() as u64,
+        });
+    }
+}
+
+impl Thread {
+    /// Never collects: `None` if the thread's buffer has no room.
+    #[inline(always)]
+    pub fn allocate_from_buffer(&self, class: ClassId, size: usize) -> Option<Obj> {
+        let start = self.context.buffer_top.get();
+        (self.context.buffer_end.get() - start >= size).then(|| {
+            self.context.buffer_top.set(start + size);
+            Address(start + CLASS_OFFSET as usize).store(class.0);
+            Obj::starting_at(start)
+        })
+    }
+
+    #[inline(always)]
+    pub fn allocate_array_from_buffer(&self, class: ClassId, length: i32) -> Option<Obj> {
+        let size = object::array_size(record::of(class), usize::try_from(length).ok()?);
+        self.allocate_from_buffer(class, size).inspect(|array| array.at(ARRAY_LENGTH_OFFSET).store(length))
+    }
+
+    #[inline(always)]
+    fn allocate(&self, class: &Class, size: usize) -> Result<Obj> {
+        if let Some(object) = self.allocate_from_buffer(class.id, size) {
+            return Ok(object);
+        }
+        let start = vm().heap.allocate(self, size).ok_or_else(|| self.throw_out_of_memory("Java heap space"))?;
+        Address(start + CLASS_OFFSET as usize).store(class.id.0);
+        Ok(Obj::starting_at(start))
+    }
+
+    /// A zeroed instance of a concrete class, which the caller has initialized if that matters.
+    #[inline]
+    pub fn allocate_instance(&self, class: &Class) -> Result<Obj> {
+        self.allocate(class, class.record().size as usize)
+    }
+
+    #[inline]
+    pub fn allocate_array(&self, class: &Class, length: i32) -> Result<Obj> {
+        if length < 0 {
+            return Err(self.throw("java/lang/NegativeArraySizeException", length.to_string()));
+        }
+        if length > i32::MAX - 2 {
+            return Err(self.throw_out_of_memory("Requested array size exceeds VM limit"));
+        }
+        let array = self.allocate(class, object::array_size(class.record(), length as usize))?;
+        array.at(ARRAY_LENGTH_OFFSET).store(length);
+        Ok(array)
+    }
+}

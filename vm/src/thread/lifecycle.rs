@@ -1,0 +1,204 @@
+//! Starting, attaching and ending threads.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{CURRENT, Status, Thread};
+use crate::heap::{Handle, Obj};
+use crate::{Result, Value, offset, vm};
+
+const DEFAULT_STACK_SIZE: usize = 1 << 20;
+const SMALLEST_STACK_SIZE: usize = 128 << 10;
+/// Kept below the limit for the runtime and for C code, which do not check it.
+const NATIVE_RESERVE: usize = 256 << 10;
+
+static POOL: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
+static NON_DAEMONS: Mutex<usize> = Mutex::new(0);
+static NON_DAEMON_ENDED: Condvar = Condvar::new();
+
+/// Frames here are larger than HotSpot's, and a program should recurse as deeply for the same `-Xss`.
+fn stack_bytes(requested: Option<usize>) -> usize {
+    requested.or(vm().options.stack_size).unwrap_or(DEFAULT_STACK_SIZE).clamp(SMALLEST_STACK_SIZE, 1 << 30) * 3
+}
+
+/// The lowest address of the current OS thread's stack.
+fn native_stack_end() -> usize {
+    let mut attributes = MaybeUninit::uninit();
+    let (mut end, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the first call initializes the attributes, which the others read and then destroy.
+    unsafe {
+        libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr());
+        libc::pthread_attr_getstack(attributes.as_ptr(), &mut end, &mut size);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    end as usize
+}
+
+fn is_daemon(object: Obj) -> bool {
+    let holder = object.at(offset!("java/lang/Thread", "holder")).load_ref();
+    holder.is_some_and(|holder| holder.at(offset!("java/lang/Thread$FieldHolder", "daemon")).load::<u8>() != 0)
+}
+
+impl Thread {
+    fn obtain(stack_bytes: usize) -> io::Result<&'static Thread> {
+        static NEXT_NUMBER: AtomicU32 = AtomicU32::new(1);
+        let pooled = POOL.lock().pop();
+        let thread = pooled.unwrap_or_else(|| Box::leak(Box::new(Thread::new(NEXT_NUMBER.fetch_add(1, Relaxed)))));
+        thread.permit.consume();
+        thread.stack.map(stack_bytes).inspect_err(|_| thread.recycle())?;
+        Ok(thread)
+    }
+
+    fn recycle(&'static self) {
+        self.stack.unmap();
+        POOL.lock().push(self);
+    }
+
+    fn adopt_os_thread(&'static self) {
+        self.context.stack_limit.set(native_stack_end() + NATIVE_RESERVE);
+        CURRENT.set(Some(self));
+        self.register();
+    }
+
+    /// Makes the current OS thread a running VM thread, with no `java.lang.Thread` yet.
+    pub fn attach() -> io::Result<&'static Thread> {
+        let thread = Thread::obtain(stack_bytes(None))?;
+        thread.adopt_os_thread();
+        Ok(thread)
+    }
+
+    pub fn detach(&'static self) {
+        self.object.set(None);
+        self.scoped_value_cache.set(None);
+        self.set_exception(None);
+        self.locals.take();
+        vm().heap.retire_buffer(self);
+        self.all_threads().retain(|&thread| !std::ptr::eq(thread, self));
+        self.leave_java();
+        CURRENT.set(None);
+        self.recycle();
+    }
+
+    /// Runs `work` on a new VM thread that has no `java.lang.Thread`.
+    pub fn spawn<T: Send + 'static>(
+        name: &str,
+        work: impl FnOnce(&'static Thread) -> T + Send + 'static,
+    ) -> io::Result<std::thread::JoinHandle<T>> {
+        let bytes = stack_bytes(None);
+        Thread::obtain(bytes)?.run_on_new_os_thread(name.into(), bytes, work)
+    }
+
+    fn run_on_new_os_thread<T: Send + 'static>(
+        &'static self,
+        name: String,
+        stack_bytes: usize,
+        work: impl FnOnce(&'static Thread) -> T + Send + 'static,
+    ) -> io::Result<std::thread::JoinHandle<T>> {
+        std::thread::Builder::new().name(name).stack_size(stack_bytes + NATIVE_RESERVE).spawn(move || {
+            self.adopt_os_thread();
+            let result = work(self);
+            self.detach();
+            result
+        })
+    }
+
+    /// The thread behind a `java.lang.Thread` that is alive.
+    pub fn of(object: Obj) -> Option<&'static Thread> {
+        let address: usize = object.at(offset!("java/lang/Thread", "eetop")).load();
+        // SAFETY: `eetop` is zero or set by `bind`, and threads are never freed.
+        unsafe { (address as *const Thread).as_ref() }
+    }
+
+    fn bind(&self, object: Handle) {
+        self.object.set(Some(object.obj()));
+        object.set(offset!("java/lang/Thread", "eetop"), std::ptr::from_ref(self) as usize);
+    }
+
+    fn mark_alive(object: Obj) {
+        Status::Runnable.assign_to(object);
+        *NON_DAEMONS.lock() += usize::from(!is_daemon(object));
+    }
+
+    fn mark_ended(object: Obj) {
+        *NON_DAEMONS.lock() -= usize::from(!is_daemon(object));
+        NON_DAEMON_ENDED.notify_all();
+    }
+
+    /// Gives an attached thread its `java.lang.Thread`, which is current while its constructor runs.
+    pub fn create_object(&'static self, group: Handle, name: Option<Handle>, daemon: bool) -> Result<()> {
+        let class = self.initialized_class("java/lang/Thread")?;
+        let object = self.handle(self.allocate_instance(class)?);
+        self.bind(object);
+        let (descriptor, second) = match name {
+            Some(_) => ("(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", name),
+            None => ("(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V", None),
+        };
+        self.call(self.method(class, "<init>", descriptor)?, &[object.into(), group.into(), second.into()])?;
+        if let Some(holder) = object.get_ref(offset!("java/lang/Thread", "holder")) {
+            holder.at(offset!("java/lang/Thread$FieldHolder", "daemon")).store(u8::from(daemon));
+        }
+        Thread::mark_alive(object.obj());
+        Ok(())
+    }
+
+    /// `Thread.start0`.
+    pub fn start(&'static self, object: Handle) -> Result<()> {
+        let holder = object.get_ref(offset!("java/lang/Thread", "holder"));
+        let requested = holder.map(|it| it.at(offset!("java/lang/Thread$FieldHolder", "stackSize")).load::<i64>());
+        let bytes = stack_bytes(requested.filter(|&size| size > 0).map(|size| size as usize));
+        let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust).unwrap_or_default();
+        let started = Thread::obtain(bytes).and_then(|thread| {
+            thread.bind(object);
+            Thread::mark_alive(object.obj());
+            thread.run_on_new_os_thread(name.replace('\0', ""), bytes, Thread::run_object).inspect_err(|_| {
+                object.set(offset!("java/lang/Thread", "eetop"), 0usize);
+                Status::Terminated.assign_to(object.obj());
+                Thread::mark_ended(object.obj());
+                thread.object.set(None);
+                thread.recycle();
+            })
+        });
+        let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
+        started.map(drop).map_err(|_| self.throw("java/lang/OutOfMemoryError", message))
+    }
+
+    fn run_object(&'static self) {
+        // An exception stays pending, for `end_object` to report.
+        _ = self.call_method(self.object.handle().expect("start bound it"), "run", "()V", &[]);
+        self.end_object();
+    }
+
+    /// Reports a pending exception as uncaught, and ends the `java.lang.Thread`, waking those who join it.
+    pub fn end_object(&'static self) {
+        let Some(object) = self.nullable(self.object.get()) else { return };
+        let call = |name, descriptor, arguments: &[Value]| {
+            let class = self.boot_class("java/lang/Thread")?;
+            self.call(self.method(class, name, descriptor)?, arguments)
+        };
+        if let Some(exception) = self.take_exception() {
+            _ = call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", &[object.into(), exception.into()]);
+            if let Some(second) = self.take_exception() {
+                let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust);
+                let (class, name) = (second.class(), name.unwrap_or_default());
+                eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+            }
+        }
+        _ = call("exit", "()V", &[object.into()]);
+        self.set_exception(None);
+        _ = self.synchronized(object, || {
+            Status::Terminated.assign_to(object.obj());
+            object.set(offset!("java/lang/Thread", "eetop"), 0usize);
+            self.notify(object.obj(), usize::MAX)
+        });
+        self.object.set(None);
+        Thread::mark_ended(object.obj());
+    }
+
+    /// Waits until at most `remaining` threads keep the VM alive.
+    pub fn wait_for_non_daemons(&self, remaining: usize) {
+        self.blocking(|| NON_DAEMON_ENDED.wait_while(&mut NON_DAEMONS.lock(), |count| *count > remaining));
+    }
+}

@@ -1,0 +1,99 @@
+//! Java threads: one OS thread each.
+
+pub mod lifecycle;
+pub mod monitor;
+mod safepoint;
+pub mod stack;
+mod waiting;
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::AtomicBool;
+
+use jit::abi::{ThreadContext, mark};
+
+pub use self::safepoint::World;
+use self::stack::RegisterStack;
+pub use self::waiting::{Signal, Status};
+use crate::class::loader::Loader;
+use crate::heap::{Handle, Locals, Obj, Root};
+
+/// These are pooled and never freed, so a stale `Thread.eetop` can at worst cause a spurious wake-up.
+#[repr(C)]
+pub struct Thread {
+    /// First, so that compiled code's pointer to it is also a pointer to the thread.
+    pub context: ThreadContext,
+    /// A `JNIEnv*` is the address of this pointer to the function table.
+    pub jni_functions: Cell<usize>,
+    /// False while the thread is blocked or in C code, where it does not touch the heap.
+    running: AtomicBool,
+    pub stack: RegisterStack,
+    pub locals: RefCell<Locals>,
+    /// The `java.lang.Thread`. Null for the VM's own threads.
+    pub object: Root,
+    pub scoped_value_cache: Root,
+    /// `LockSupport`'s permit.
+    pub permit: Signal,
+    /// Ends a sleep or a wait, for the thread to look at why.
+    pub wakeup: Signal,
+    /// The classes whose supertypes and field types this thread is loading, to detect cycles.
+    pub defining: RefCell<Vec<(&'static Loader, &'static str)>>,
+    /// Set while an `OutOfMemoryError` is being built, which may run out of memory itself.
+    pub out_of_memory: Cell<bool>,
+    hash_state: Cell<u32>,
+}
+
+// SAFETY: the cells are used by the thread itself, or by another one that has stopped the world.
+unsafe impl Sync for Thread {}
+
+thread_local! {
+    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
+}
+
+impl Thread {
+    fn new(number: u32) -> Self {
+        Self {
+            context: ThreadContext { thin_lock: number << mark::OWNER_SHIFT | mark::THIN, ..Default::default() },
+            jni_functions: Cell::new(crate::natives::jni_functions()),
+            running: AtomicBool::new(false),
+            stack: RegisterStack::default(),
+            locals: RefCell::default(),
+            object: Root::new(None),
+            scoped_value_cache: Root::new(None),
+            permit: Signal::default(),
+            wakeup: Signal::default(),
+            defining: RefCell::default(),
+            out_of_memory: Cell::new(false),
+            hash_state: Cell::new(number.wrapping_mul(0x9E37_79B9) | 1),
+        }
+    }
+
+    /// `None` on an OS thread that is not attached.
+    pub fn current() -> Option<&'static Thread> {
+        CURRENT.get()
+    }
+
+    #[inline]
+    pub fn handle(&self, object: Obj) -> Handle {
+        self.locals.borrow_mut().push(object)
+    }
+
+    #[inline]
+    pub fn nullable(&self, object: Option<Obj>) -> Option<Handle> {
+        object.map(|object| self.handle(object))
+    }
+
+    /// Frees the handles that `work` made. Return an object from it as an [`Obj`].
+    #[inline]
+    pub fn scope<T>(&self, work: impl FnOnce() -> T) -> T {
+        let count = self.locals.borrow().count();
+        let result = work();
+        self.locals.borrow_mut().truncate(count);
+        result
+    }
+
+    fn visit_roots(&self, visit: &mut dyn FnMut(Obj) -> Obj) {
+        self.locals.borrow_mut().visit(visit);
+        self.set_exception(self.exception().map(&mut *visit));
+        self.frames().for_each(|frame| frame.visit_roots(visit));
+    }
+}
