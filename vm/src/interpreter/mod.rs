@@ -1,7 +1,7 @@
 //! Tier 1: runs the decoded form and profiles it.
 //!
 //! Each decoded instruction has one [`Op`], which holds its operands, what it has resolved to and its
-//! profile. [`run`] has the fast path of each; whatever is unresolved, unusual or about to throw goes to
+//! profile. [`step`] has the fast path of each; whatever is unresolved, unusual or about to throw goes to
 //! [`general`], which can execute any instruction from its decoded form.
 
 mod calls;
@@ -9,6 +9,7 @@ mod code;
 mod general;
 mod op;
 mod run;
+mod step;
 mod switch;
 mod unwind;
 

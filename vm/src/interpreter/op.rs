@@ -80,7 +80,7 @@ pub(super) enum CallPath {
     Interface,
 }
 
-/// What each opcode byte means. The interpreter has a copy of its loop body for each, specialized by it.
+/// What each opcode byte means. The interpreter has a function for each, specialized by it.
 pub(super) const OPCODES: [Opcode; 256] = {
     use BasicType::{Boolean, Byte, Char, Double, Float, Int, Long, Ref, Short};
     use BinaryOp::{Add, And, Compare, CompareNanGreater, Div, Mul, Or, Rem, Shl, Shr, Sub, Ushr, Xor};
