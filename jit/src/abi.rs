@@ -168,6 +168,25 @@ pub struct ThreadContext {
     pub stack_limit: std::cell::Cell<usize>,
     /// The exception being thrown, or zero.
     pub exception: std::cell::Cell<usize>,
+    /// The address of the root that holds the `java.lang.Thread`.
+    pub object_root: u32,
+    pub transfer: Transfer,
+}
+
+/// Arguments and results that are not in registers. The collector does not see them, so they are written just
+/// before a call or return and read just after it.
+#[repr(transparent)]
+pub struct Transfer(pub [std::cell::Cell<u64>; Self::WORDS]);
+
+impl Transfer {
+    /// Room for the longest parameter list, and for the deepest `multianewarray`.
+    pub const WORDS: usize = 260;
+}
+
+impl Default for Transfer {
+    fn default() -> Self {
+        Self([const { std::cell::Cell::new(0) }; Self::WORDS])
+    }
 }
 
 /// One scalar of a value class's payload, nested flat values included.

@@ -1,3 +1,157 @@
 //! Tier 2: a decoded method and its profile in, x86-64 and frame metadata out.
+//!
+//! The compiler sees the VM only through [`host::Host`]. `docs/compiler.md` is the tour.
+
+#![forbid(unsafe_code)]
 
 pub mod abi;
+mod analysis;
+mod build;
+mod checks;
+pub mod convention;
+pub mod host;
+mod ir;
+pub mod metadata;
+mod passes;
+mod simplify;
+mod x64;
+
+use std::time::{Duration, Instant};
+
+use classfile::{Pc, Reg};
+use report::LoopChecks;
+
+pub use self::x64::{Scratch, stubs};
+use crate::abi::{ClassId, MethodId};
+use crate::convention::Convention;
+use crate::host::Host;
+use crate::ir::Graph;
+use crate::metadata::Compiled;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Names from [`optional_passes`].
+    pub disabled_passes: Vec<String>,
+    /// Whether to keep the IR after each pass.
+    pub dumps: bool,
+}
+
+impl Options {
+    fn enables(&self, pass: &str) -> bool {
+        !self.disabled_passes.iter().any(|name| name == pass)
+    }
+
+    fn inlines(&self) -> bool {
+        self.enables("inline")
+    }
+
+    pub fn scalarizes(&self) -> bool {
+        self.enables("scalarize")
+    }
+}
+
+/// The names of everything that can be turned off.
+pub fn optional_passes() -> Vec<&'static str> {
+    let optional = passes::PIPELINE.iter().filter(|pass| pass.is_optional).map(|pass| pass.name);
+    let mut names: Vec<_> = optional.chain(["inline"]).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: MethodId,
+    pub convention: Convention,
+    pub osr: Option<Osr>,
+}
+
+/// An entry into a running loop. Its arguments are the live registers.
+#[derive(Clone, Debug)]
+pub struct Osr {
+    pub pc: Pc,
+    /// Each with the class of the object that it held when the loop became hot.
+    pub registers: Vec<(Reg, Option<ClassId>)>,
+}
+
+/// Compiles a method, or says why it cannot be.
+pub fn compile(
+    host: &dyn Host,
+    options: &Options,
+    request: &Request,
+    scratch: &mut Scratch,
+) -> Result<Compiled, String> {
+    let mut log = Log { host, options, since: Instant::now(), times: Vec::new(), dumps: Vec::new() };
+    let build::Built { mut graph, bytecodes, inlining, folded_checks } = build::build(host, options, request)?;
+    let checks_before = checks::count(&graph, &folded_checks);
+    optimize(&mut graph, &mut log)?;
+    let checks = if checks_before.is_empty() { Vec::new() } else { checks::count(&graph, &Default::default()) };
+    let loops = checks_before.into_iter().filter_map(|(marker, checks_before)| {
+        let checks = checks.iter().find(|entry| entry.0 == marker)?.1;
+        Some(LoopChecks { line: host.line(graph[marker].site), checks_before, checks })
+    });
+    let loops = loops.collect();
+    let x64::Code { code, instruction_bytes, relocations, frames } =
+        x64::generate(&graph, host, scratch, &mut |phase| log.time(phase))?;
+    Ok(Compiled {
+        code,
+        instruction_bytes,
+        relocations,
+        frames,
+        bytecodes,
+        loops,
+        inlining,
+        pass_times: log.times,
+        dumps: log.dumps,
+    })
+}
+
+fn optimize(graph: &mut Graph, log: &mut Log) -> Result<(), String> {
+    passes::clean(graph);
+    log.finish("build", graph)?;
+    let mut settled = None;
+    for pass in passes::PIPELINE {
+        if (pass.is_optional && !log.options.enables(pass.name)) || settled == Some(pass.name) {
+            continue;
+        }
+        let changed = (pass.run)(graph, log.host);
+        if changed {
+            passes::clean(graph);
+            log.finish(pass.name, graph)?;
+        } else {
+            log.time(pass.name);
+        }
+        settled = if pass.is_idempotent { Some(pass.name) } else { settled.filter(|_| !changed) };
+    }
+    Ok(())
+}
+
+struct Log<'a> {
+    host: &'a dyn Host,
+    options: &'a Options,
+    since: Instant,
+    times: Vec<(&'static str, Duration)>,
+    dumps: Vec<(&'static str, String)>,
+}
+
+impl Log<'_> {
+    fn time(&mut self, phase: &'static str) {
+        let now = Instant::now();
+        self.times.push((phase, now - std::mem::replace(&mut self.since, now)));
+    }
+
+    fn finish(&mut self, phase: &'static str, graph: &Graph) -> Result<(), String> {
+        self.time(phase);
+        if self.options.dumps {
+            self.dumps.push((phase, ir::print(graph, self.host, true)));
+        }
+        if cfg!(debug_assertions) {
+            ir::verify(graph).map_err(|problem| {
+                let listing = if self.options.dumps { ir::print(graph, self.host, true) } else { String::new() };
+                format!("after {phase}: {problem}\n{listing}").trim_end().to_owned()
+            })?;
+        }
+        self.since = Instant::now();
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! Facts about a graph, as side tables.
+
+mod cfg;
+mod dominators;
+mod known;
+mod memory;
+mod range;
+mod ssa;
+
+pub use cfg::{Cfg, reverse_postorder};
+pub use dominators::Dominators;
+pub use known::{Conditions, Expression, Scoped};
+pub use memory::Aliases;
+pub use range::Range;
+pub use ssa::Definitions;

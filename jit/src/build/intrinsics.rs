@@ -1,0 +1,305 @@
+//! Library methods that the compiler knows. Each works without its intrinsic, which is used where it applies.
+
+use classfile::{BasicType, BinaryOp, Kind};
+use report::DeoptReason;
+
+use super::control::ALMOST_ALWAYS;
+use super::raw_memory::RawAccess;
+use super::{Builder, Step};
+use crate::abi::{self, ClassFlags, ThreadContext};
+use crate::host::{Dispatch, KnownClass, LeafFunction, MethodFlags, MethodInfo, Profile};
+use crate::ir::{Access, Comparison, Math, Op, Record, RefType, Region, Test, Value};
+use crate::metadata::Verdict;
+use crate::simplify::class_constant;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Intrinsic {
+    /// The operation on the arguments as they are.
+    Plain(Op),
+    RotateRight,
+    /// Gives its first argument.
+    Identity,
+    Nothing,
+    KeepAlive,
+    Fence(bool),
+    CheckIndex,
+    IsConstant,
+    GetClass,
+    IdentityHash,
+    CurrentThread,
+    ArrayCopy,
+    Mismatch,
+    IsInstance,
+    Cast,
+    IsAssignableFrom,
+    NewArray,
+    UninitializedArray,
+    AllocateInstance,
+    Raw(RawAccess),
+}
+
+fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
+    use Intrinsic::*;
+    let math = |op| Plain(Op::Math(op));
+    let kinds = || method.parameters.iter().map(|parameter| parameter.ty.kind());
+    let is_uniform = kinds().all(|kind| Some(kind) == kinds().next());
+    Some(match (class, method.name.as_str()) {
+        ("java.lang.Math" | "java.lang.StrictMath", name) if is_uniform => math(match name {
+            "sqrt" => Math::Sqrt,
+            "abs" => Math::Abs,
+            "min" => Math::Min,
+            "max" => Math::Max,
+            "fma" => Math::Fma,
+            "floor" => Math::Floor,
+            "ceil" => Math::Ceil,
+            "rint" => Math::Rint,
+            "multiplyHigh" => Math::MultiplyHigh,
+            "unsignedMultiplyHigh" => Math::UnsignedMultiplyHigh,
+            _ => return None,
+        }),
+        ("java.lang.Integer" | "java.lang.Long", name) => match name {
+            "numberOfLeadingZeros" => math(Math::LeadingZeros),
+            "numberOfTrailingZeros" => math(Math::TrailingZeros),
+            "bitCount" => math(Math::BitCount),
+            "reverseBytes" => math(Math::ReverseBytes),
+            "rotateLeft" => math(Math::RotateLeft),
+            "rotateRight" => RotateRight,
+            "compare" => Plain(Op::Binary(BinaryOp::Compare)),
+            "compareUnsigned" => math(Math::CompareUnsigned),
+            _ => return None,
+        },
+        ("java.lang.Float", "floatToRawIntBits" | "intBitsToFloat")
+        | ("java.lang.Double", "doubleToRawLongBits" | "longBitsToDouble") => math(Math::Reinterpret),
+        ("java.lang.Object", "getClass") => GetClass,
+        ("java.lang.Object", "hashCode") | ("java.lang.System", "identityHashCode") => IdentityHash,
+        ("java.lang.System", "arraycopy") => ArrayCopy,
+        ("java.lang.Thread", "currentThread" | "currentCarrierThread") => CurrentThread,
+        ("java.lang.Thread", "onSpinWait") => Fence(false),
+        ("java.lang.Thread", "ensureMaterializedForStackWalk") | ("java.lang.ref.Reference", "reachabilityFence") => {
+            KeepAlive
+        }
+        ("java.lang.Class", "isInstance") => IsInstance,
+        ("java.lang.Class", "cast") => Cast,
+        ("java.lang.Class", "isAssignableFrom") => IsAssignableFrom,
+        ("java.lang.reflect.Array", "newArray") => NewArray,
+        ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => Identity,
+        ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
+        ("java.lang.invoke.Invokers", "checkCustomized") => Nothing,
+        ("jdk.internal.util.Preconditions", "checkIndex") => CheckIndex,
+        ("jdk.internal.util.ArraysSupport", "vectorizedMismatch") => Mismatch,
+        ("jdk.internal.misc.Unsafe", "fullFence") => Fence(true),
+        ("jdk.internal.misc.Unsafe", "loadFence" | "storeFence" | "storeStoreFence") => Fence(false),
+        ("jdk.internal.misc.Unsafe", "allocateInstance") => AllocateInstance,
+        ("jdk.internal.misc.Unsafe", "allocateUninitializedArray0") => UninitializedArray,
+        ("jdk.internal.misc.Unsafe", _) => Raw(RawAccess::of(method)?),
+        _ => return None,
+    })
+}
+
+/// An intrinsic's result, or `None` if it does not apply and has added nothing that matters.
+pub(super) type Attempt = Step<Option<Option<Value>>>;
+
+fn gives(value: Value) -> Attempt {
+    Ok(Some(Some(value)))
+}
+
+impl Builder<'_> {
+    fn intrinsic(&self, method: &MethodInfo) -> Option<Intrinsic> {
+        method.flags.contains(MethodFlags::LIBRARY).then(|| find(&self.host.class(method.holder).name, method))?
+    }
+
+    /// Expands `method` if it is an intrinsic. `call` makes the real call, for the cases that it does not cover.
+    pub(super) fn call_intrinsic_or(
+        &mut self,
+        method: &MethodInfo,
+        args: &[Value],
+        call: impl Fn(&mut Self) -> Step<Option<Value>> + Copy,
+    ) -> Step<Option<Value>> {
+        let Some(intrinsic) = self.intrinsic(method) else { return call(self) };
+        let arms = self.arms(|builder, arms| match builder.expand(intrinsic, method, args, arms)? {
+            Some(result) => {
+                builder.note(method.id, Verdict::Intrinsic);
+                Ok(result)
+            }
+            None => call(builder),
+        });
+        self.join_completed(&arms)
+    }
+
+    /// A virtual call of `Object.hashCode` reads the header if that is the method that it finds.
+    pub(super) fn call_intrinsic_unless_overridden(
+        &mut self,
+        method: &MethodInfo,
+        dispatch: Dispatch,
+        args: &[Value],
+        call: impl Fn(&mut Self) -> Step<Option<Value>> + Copy,
+    ) -> Step<Option<Value>> {
+        if self.intrinsic(method) != Some(Intrinsic::IdentityHash) {
+            return call(self);
+        }
+        let arms = self.arms(|builder, arms| {
+            let target = builder.look_up(dispatch, args[0])?;
+            let is_overridden = builder.compare_with(target, Test::Ne, method.id.0.into());
+            builder.when(arms, is_overridden, 0.7, call)?;
+            builder.expand(Intrinsic::IdentityHash, method, args, arms)?;
+            call(builder)
+        });
+        self.join_completed(&arms)
+    }
+
+    /// A fast path may be added to `arms`, leaving the rest to the real method.
+    fn expand(
+        &mut self,
+        intrinsic: Intrinsic,
+        method: &MethodInfo,
+        args: &[Value],
+        arms: &mut Vec<super::Arm>,
+    ) -> Attempt {
+        let kind = method.result.map_or(Kind::Int, |result| result.ty.kind());
+        match intrinsic {
+            Intrinsic::Plain(op) => gives(self.emit(op, kind, args)),
+            Intrinsic::RotateRight => {
+                let distance = self.emit(Op::Math(Math::Negate), Kind::Int, &args[1..]);
+                gives(self.emit(Op::Math(Math::RotateLeft), kind, &[args[0], distance]))
+            }
+            Intrinsic::Identity => gives(args[0]),
+            Intrinsic::Nothing => Ok(matches!(self.graph[args[0]].op, Op::Object(_)).then_some(None)),
+            Intrinsic::KeepAlive => {
+                let handle = self.emit(Op::Handle, Kind::Ref, args);
+                self.effect(Op::KeepAlive, &[handle]);
+                Ok(Some(None))
+            }
+            Intrinsic::Fence(is_full) => {
+                self.effect(Op::Fence(is_full), &[]);
+                Ok(Some(None))
+            }
+            Intrinsic::CheckIndex if self.may_bet(DeoptReason::RangeCheck) => {
+                let is_length = self.compare_with(args[1], Test::Ge, 0);
+                self.guard(is_length, DeoptReason::RangeCheck)?;
+                self.guard(Comparison::new(args[0], Test::Below, args[1]), DeoptReason::RangeCheck)?;
+                gives(args[0])
+            }
+            Intrinsic::CheckIndex => Ok(None),
+            Intrinsic::IsConstant => {
+                let is_constant = matches!(self.graph[args[0]].op, Op::Const(_) | Op::Object(_));
+                gives(self.graph.int(is_constant.into()))
+            }
+            Intrinsic::GetClass => {
+                let class = self.class_of(args[0]);
+                let ty = RefType::exactly(self.host.known_class(KnownClass::Class));
+                gives(self.emit_reference(Op::Record(Record::Mirror), ty, &[class]))
+            }
+            Intrinsic::IdentityHash => {
+                let zero = self.graph.int(0);
+                self.unless_null(arms, args[0], None, Some(zero))?;
+                let hash = self.header_hash(args[0]);
+                let is_there = Comparison::new(hash, Test::Ne, zero);
+                self.when(arms, is_there, 0.99, |_| Ok(Some(hash))).map(|()| None)
+            }
+            Intrinsic::CurrentThread => gives(self.current_thread()),
+            Intrinsic::ArrayCopy => self.array_copy(args, arms).map(|()| None),
+            Intrinsic::Mismatch => gives(self.mismatch(args)),
+            Intrinsic::IsInstance | Intrinsic::Cast | Intrinsic::IsAssignableFrom => {
+                self.test_class(intrinsic, args, arms)
+            }
+            Intrinsic::NewArray | Intrinsic::UninitializedArray => {
+                let [mirror, length] = args[args.len() - 2..] else { return Ok(None) };
+                let Op::Object(mirror) = self.graph[mirror].op else { return Ok(None) };
+                let Some(class) = self.host.array_of_mirror(mirror) else { return Ok(None) };
+                gives(self.allocate_array(class, length)?)
+            }
+            Intrinsic::AllocateInstance => {
+                let class = self.emit(Op::Leaf(LeafFunction::ClassOfMirror), Kind::Int, &args[1..]);
+                let class = class_constant(&self.graph, class).filter(|&class| self.host.is_instantiable(class));
+                Ok(class.map(|class| Some(self.allocate(class))))
+            }
+            Intrinsic::Raw(access) => self.raw_access(access, &args[1..]),
+        }
+    }
+
+    fn current_thread(&mut self) -> Value {
+        let thread = self.graph.thread();
+        let offset = std::mem::offset_of!(ThreadContext, object_root) as u32;
+        let root = self.load(Access::at(BasicType::Int, offset, Region::Constant), &[thread], RefType::ANY);
+        let ty =
+            RefType { non_null: true, ..RefType::within(self.host, Some(self.host.known_class(KnownClass::Thread))) };
+        self.load(Access::at(BasicType::Ref, 0, Region::Constant), &[root], ty)
+    }
+
+    fn test_class(&mut self, intrinsic: Intrinsic, args: &[Value], arms: &mut Vec<super::Arm>) -> Attempt {
+        let (object, no) = (args[1], self.graph.int(0));
+        let target = self.emit(Op::Leaf(LeafFunction::ClassOfMirror), Kind::Int, &args[..1]);
+        let unprofiled = Profile { null_seen: true, ..Profile::default() };
+        match (intrinsic, class_constant(&self.graph, target)) {
+            (Intrinsic::IsInstance, Some(class)) => {
+                let answers = self.instance_arms(object, class, &unprofiled);
+                self.join(&answers).map(Some)
+            }
+            (Intrinsic::IsInstance, None) => {
+                let is_primitive = Comparison::new(target, Test::Eq, no);
+                self.when(arms, is_primitive, 0.01, |_| Ok(Some(no)))?;
+                self.unless_null(arms, object, None, Some(no))?;
+                let is_instance = self.is_instance_of_record(object, target);
+                gives(self.truth(is_instance))
+            }
+            (Intrinsic::Cast, Some(class)) if self.may_bet(DeoptReason::ClassCheck) => {
+                self.cast(object, class, &unprofiled)?;
+                gives(object)
+            }
+            (Intrinsic::IsAssignableFrom, Some(class)) => {
+                let Op::Object(other) = self.graph[object].op else { return Ok(None) };
+                let holds = self.host.class_of_mirror(other).is_some_and(|other| self.host.is_subtype(other, class));
+                gives(self.graph.int(holds.into()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Adds the arms in which the copy is done, and continues where it is not.
+    fn array_copy(&mut self, args: &[Value], arms: &mut Vec<super::Arm>) -> Step {
+        let [source, from, target, to, length] = *args else { return Ok(()) };
+        let class = self.class_type(source).exact_class().filter(|&class| {
+            let info = self.host.class(class);
+            info.element.is_some()
+                && !info.flags.contains(ClassFlags::OBJECT_ARRAY)
+                && self.class_type(target).exact_class() == Some(class)
+        });
+        let Some(class) = class.filter(|_| self.may_bet(DeoptReason::RangeCheck)) else {
+            self.checkpoint();
+            let done = self.emit(Op::Leaf(LeafFunction::TryArrayCopy), Kind::Int, args);
+            let is_done = self.compare_with(done, Test::Ne, 0);
+            return self.when(arms, is_done, ALMOST_ALWAYS, |_| Ok(None));
+        };
+        let size = i64::from(self.host.class(class).size);
+        let signs = self.binary(BinaryOp::Or, from, to);
+        let signs = self.binary(BinaryOp::Or, signs, length);
+        let are_natural = self.compare_with(signs, Test::Ge, 0);
+        self.guard(are_natural, DeoptReason::RangeCheck)?;
+        for (array, start) in [(source, from), (target, to)] {
+            let is_not_null = self.is_not_null(array);
+            self.guard(is_not_null, DeoptReason::RangeCheck)?;
+            let (end, limit) = (self.binary(BinaryOp::Add, start, length), self.emit(Op::Length, Kind::Int, &[array]));
+            self.guard(Comparison::new(end, Test::BelowEq, limit), DeoptReason::RangeCheck)?;
+        }
+        let [from, to, bytes] = [(from, abi::ARRAY_BASE), (to, abi::ARRAY_BASE), (length, 0)].map(|(count, base)| {
+            let count = self.widen(count);
+            let bytes = self.binary_with(BinaryOp::Mul, count, size);
+            self.binary_with(BinaryOp::Add, bytes, base.into())
+        });
+        let [from, to] = [[source, from], [target, to]].map(|address| self.emit(Op::Interior, Kind::Long, &address));
+        self.effect(Op::Leaf(LeafFunction::MoveBytes), &[from, to, bytes]);
+        arms.push((self.block, None));
+        Err(super::Dead)
+    }
+
+    /// The index of the first difference, or the complement of how many elements were left unchecked: none.
+    fn mismatch(&mut self, args: &[Value]) -> Value {
+        let (length, shift) = (self.widen(args[4]), args[5]);
+        let bytes = self.binary(BinaryOp::Shl, length, shift);
+        self.checkpoint();
+        let [left, right] = [&args[..2], &args[2..4]].map(|address| self.emit(Op::Interior, Kind::Long, address));
+        let offset = self.emit(Op::Leaf(LeafFunction::Mismatch), Kind::Long, &[left, right, bytes]);
+        let index = self.binary(BinaryOp::Shr, offset, shift);
+        self.convert(index, BasicType::Int)
+    }
+}

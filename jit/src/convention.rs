@@ -1,0 +1,163 @@
+//! How compiled methods pass arguments and results.
+//!
+//! No register survives a call. Words go in registers, and those that do not fit go in the thread's transfer
+//! area, so frames have one fixed size. A value of a known class travels as a *handle* and its leaves. The handle
+//! is 0 for null (the leaves are then zero), [`UNBOXED`], or the address of a heap copy that already exists.
+
+use classfile::Kind;
+
+use crate::abi::{ClassId, MethodId};
+use crate::host::{Declared, Host, MethodFlags, MethodInfo};
+
+/// The handle of a value that has no heap copy.
+pub const UNBOXED: u64 = 1;
+
+/// A signature with more words than this is passed without scalarization.
+const MOST_WORDS: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Passing {
+    Plain(Kind),
+    Leaves { class: ClassId, nullable: bool, kinds: Box<[Kind]> },
+}
+
+impl Passing {
+    pub fn words(&self) -> impl Iterator<Item = Kind> {
+        let (first, rest): (Kind, &[Kind]) = match self {
+            Self::Plain(kind) => (*kind, &[]),
+            Self::Leaves { kinds, .. } => (Kind::Ref, kinds),
+        };
+        std::iter::once(first).chain(rest.iter().copied())
+    }
+
+    fn of(host: &dyn Host, declared: Declared, nullable: bool) -> Self {
+        let scalarized = declared.class.and_then(|class| {
+            let kinds = host.class(class).leaves.as_ref()?.iter().map(|leaf| leaf.ty.kind()).collect();
+            Some(Self::Leaves { class, nullable, kinds })
+        });
+        scalarized.unwrap_or(Self::Plain(declared.ty.kind()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Convention {
+    pub parameters: Vec<Passing>,
+    pub result: Option<Passing>,
+}
+
+impl Convention {
+    /// Every reference as a pointer: what dispatch tables lead to.
+    pub fn plain(parameters: impl IntoIterator<Item = Kind>, result: Option<Kind>) -> Self {
+        Self { parameters: parameters.into_iter().map(Passing::Plain).collect(), result: result.map(Passing::Plain) }
+    }
+
+    pub fn of_descriptor(method: &MethodInfo) -> Self {
+        Self::plain(method.parameters.iter().map(|p| p.ty.kind()), method.result.map(|result| result.ty.kind()))
+    }
+
+    /// Values as leaves, betting against null wherever the profile saw none and `tolerate_null` does not object.
+    pub fn scalarized(host: &dyn Host, method: MethodId, tolerate_null: bool) -> Self {
+        let info = host.method(method);
+        let plain = || Self::of_descriptor(&info);
+        if host.body(method).is_none() {
+            return plain();
+        }
+        let parameters = info.parameters.iter().enumerate().map(|(index, &declared)| {
+            let is_receiver = index == 0 && !info.flags.contains(MethodFlags::STATIC);
+            if is_receiver && info.flags.contains(MethodFlags::CONSTRUCTOR) {
+                return Passing::Plain(Kind::Ref);
+            }
+            Passing::of(host, declared, !is_receiver && (tolerate_null || host.parameter_null_seen(method, index)))
+        });
+        let convention = Self {
+            parameters: parameters.collect(),
+            result: info.result.map(|result| Passing::of(host, result, true)),
+        };
+        let words = convention.parameter_words().count().max(convention.result.iter().flat_map(Passing::words).count());
+        if words > MOST_WORDS { plain() } else { convention }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.parameters.iter().chain(&self.result).all(|passing| matches!(passing, Passing::Plain(_)))
+    }
+
+    pub fn parameter_words(&self) -> impl Iterator<Item = Kind> {
+        self.parameters.iter().flat_map(Passing::words)
+    }
+}
+
+/// Where one word of a call is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    General(u8),
+    Float(u8),
+    Transfer(u16),
+}
+
+/// Hands out the places of successive arguments, or of successive words of a result.
+#[derive(Default)]
+pub struct Places {
+    general: usize,
+    float: u8,
+    transfer: u16,
+}
+
+impl Places {
+    /// rsi, rdx, rcx, rdi, rbx, rbp, r8, r9, r10 and r12. The callee's record is in rax.
+    const GENERAL: [u8; 10] = [6, 2, 1, 7, 3, 5, 8, 9, 10, 12];
+    const FLOATS: u8 = 14;
+
+    /// Every register that can carry a word.
+    pub fn registers() -> impl Iterator<Item = Place> {
+        Self::GENERAL.into_iter().map(Place::General).chain((0..Self::FLOATS).map(Place::Float))
+    }
+
+    pub fn next(&mut self, kind: Kind) -> Place {
+        if matches!(kind, Kind::Float | Kind::Double) {
+            if self.float < Self::FLOATS {
+                self.float += 1;
+                return Place::Float(self.float - 1);
+            }
+        } else if let Some(&register) = Self::GENERAL.get(self.general) {
+            self.general += 1;
+            return Place::General(register);
+        }
+        self.transfer += 1;
+        Place::Transfer(self.transfer - 1)
+    }
+}
+
+/// A service of the runtime. Arguments go in the transfer area and every register survives, so a rare call costs
+/// the common path nothing. Any of them may collect or throw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u32)]
+pub enum Helper {
+    Safepoint,
+    /// `(class) -> object`
+    New,
+    /// `(class, length) -> array`
+    NewArray,
+    /// `(class, dimensions, lengths...) -> array`
+    NewMultiArray,
+    /// `(object)`
+    MonitorEnter,
+    /// `(object)`
+    MonitorExit,
+    /// `(class)`
+    Initialize,
+    /// `(array, index) -> element`, for any layout. The index is in range.
+    LoadElement,
+    /// `(array, index, element)`, for any layout and with the store check. The index is in range.
+    StoreElement,
+    /// `(left, right) -> int`, for two values of one class.
+    Substitutable,
+    ThrowStackOverflow,
+    ThrowNullPointer,
+    ThrowDivisionByZero,
+    /// `(index, length)`
+    ThrowOutOfBounds,
+    /// `(object, class)`
+    ThrowClassCast,
+    /// `(receiver, interface)`
+    ThrowNotImplemented,
+}

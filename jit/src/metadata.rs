@@ -1,0 +1,202 @@
+//! What the runtime needs to know about the frames of compiled code.
+
+use classfile::{BasicType, Kind, Reg};
+use report::{DeoptReason, LoopChecks};
+
+use crate::abi::ClassId;
+use crate::convention::Passing;
+use crate::host::{ObjectId, Site};
+
+/// Machine code, which runs at any address in the code cache once [`Compiled::link`] has been told which.
+pub struct Compiled {
+    pub code: Vec<u8>,
+    /// Constants and jump tables follow this many bytes of instructions.
+    pub instruction_bytes: u32,
+    /// The offsets of 32-bit fields that hold an absolute address and must become relative.
+    pub relocations: Vec<u32>,
+    pub frames: FrameTable,
+    pub bytecodes: u32,
+    pub loops: Vec<LoopChecks>,
+    pub inlining: Vec<InlineDecision>,
+    pub pass_times: Vec<(&'static str, std::time::Duration)>,
+    /// The IR after each pass, if it was asked for.
+    pub dumps: Vec<(&'static str, String)>,
+}
+
+impl Compiled {
+    pub fn link(&mut self, address: u32) {
+        for offset in self.relocations.drain(..) {
+            let field = self.code[offset as usize..].first_chunk_mut::<4>().expect("a relocation is inside the code");
+            *field = u32::from_le_bytes(*field).wrapping_sub(address + offset + 4).to_le_bytes();
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InlineDecision {
+    pub site: Site,
+    pub callee: crate::abi::MethodId,
+    pub depth: u32,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Intrinsic,
+    Trivial,
+    Forced,
+    Hot,
+    HandlesValues,
+    NoBody,
+    Forbidden,
+    TooDeep,
+    Recursive,
+    TooCold,
+    TooBig,
+    AlreadyCompiledBig,
+    BudgetSpent,
+}
+
+impl Verdict {
+    pub fn inlines(self) -> bool {
+        matches!(self, Self::Intrinsic | Self::Trivial | Self::Forced | Self::Hot | Self::HandlesValues)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Intrinsic => "intrinsic",
+            Self::Trivial => "accessor",
+            Self::Forced => "force inline by annotation",
+            Self::Hot => "inline (hot)",
+            Self::HandlesValues => "inline (takes or returns values)",
+            Self::NoBody => "native method",
+            Self::Forbidden => "inlining is disabled",
+            Self::TooDeep => "inlining too deep",
+            Self::Recursive => "recursive inlining is too deep",
+            Self::TooCold => "low call site frequency",
+            Self::TooBig => "too big",
+            Self::AlreadyCompiledBig => "already compiled into a big method",
+            Self::BudgetSpent => "the compilation is too big",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct FrameTable {
+    /// The distance from the stack pointer to the return address.
+    pub frame_size: u32,
+    /// Sorted by offset.
+    pub stops: Vec<Stop>,
+    pub frames: Vec<FrameLayout>,
+    pub objects: Vec<VirtualObject>,
+    /// The storage of [`Stop::variables`].
+    pub variables: Vec<(Variable, Location)>,
+    /// The storage of [`Stop::references`].
+    pub references: Vec<Location>,
+    /// The storage of [`Cause::Call`].
+    pub results: Vec<Passing>,
+}
+
+impl FrameTable {
+    pub fn stop_at(&self, offset: u32) -> Option<&Stop> {
+        self.stops.binary_search_by_key(&offset, |stop| stop.offset).ok().map(|index| &self.stops[index])
+    }
+
+    pub fn references(&self, stop: &Stop) -> &[Location] {
+        &self.references[stop.references.start as usize..stop.references.end as usize]
+    }
+
+    pub fn locate(&self, stop: &Stop, variable: Variable) -> Location {
+        let variables = &self.variables[stop.variables.start as usize..stop.variables.end as usize];
+        let index = variables.binary_search_by_key(&variable, |entry| entry.0).expect("a stop holds its variables");
+        variables[index].1
+    }
+
+    /// The Java frames at `stop`, innermost first.
+    pub fn frames_at(&self, stop: &Stop) -> impl Iterator<Item = &FrameLayout> {
+        let frame = |index: u32| &self.frames[index as usize];
+        std::iter::successors(Some(frame(stop.frame)), move |inner| inner.caller.map(frame))
+    }
+}
+
+/// A return address at which the runtime may see a frame.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub offset: u32,
+    /// The innermost frame.
+    pub frame: u32,
+    pub variables: std::ops::Range<u32>,
+    /// Each holds a reference, or a number below the heap that the collector must leave alone.
+    pub references: std::ops::Range<u32>,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Guard(Bet),
+    /// A call to Java, with the index of how its result comes back, or to a helper.
+    Call {
+        result: Option<u32>,
+    },
+    /// An exception is pending, and the code has no path to its handler.
+    Exception,
+}
+
+/// What a guard counts on. The site is where it is remembered to have failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bet {
+    pub site: Site,
+    pub reason: DeoptReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Variable(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    General(u8),
+    Float(u8),
+    /// In words from the stack pointer.
+    Stack(u16),
+}
+
+/// How far the instruction of a frame has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// It has had no effect, and can be run again.
+    Before,
+    /// It is waiting for a call, which either completes it or throws.
+    During,
+}
+
+pub struct FrameLayout {
+    pub caller: Option<u32>,
+    pub site: Site,
+    pub progress: Progress,
+    pub registers: Box<[(Reg, Source)]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Bits(u64),
+    Object(ObjectId),
+    Variable(Variable, Kind),
+    /// An index into [`FrameTable::objects`].
+    Virtual(u32),
+}
+
+/// An object whose allocation was optimized away.
+pub struct VirtualObject {
+    pub class: ClassId,
+    pub length: Option<u32>,
+    pub fields: Box<[(u32, BasicType, Source)]>,
+    pub nature: Nature,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    /// Needs allocating only if its handle is `UNBOXED`.
+    Value { handle: Source },
+    /// Descriptions with the same `identity` are of one object, which must be locked `locks` times.
+    Identity { identity: u32, locks: Source },
+}

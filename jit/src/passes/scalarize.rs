@@ -1,0 +1,122 @@
+//! Carries values through merges and loops as their leaves.
+//!
+//! A phi that merges a scalarized value with others of its class, with null or with copies on the heap becomes one
+//! phi for the handle and one for each leaf. A value has no identity and never changes, so reading its leaves early
+//! cannot be observed; and the handle keeps any heap copy, so nothing is boxed twice. It gives up on a phi that
+//! could hold something of another class.
+
+use classfile::Kind;
+use hashbrown::HashMap;
+
+use super::{clean, compute_last, cse};
+use crate::abi::ClassId;
+use crate::host::Host;
+use crate::ir::{Access, Block, Graph, Op, Value};
+
+/// A leaf can itself refer to a value, whose phi then needs another round.
+const ROUNDS: usize = 3;
+
+pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
+    for round in 0..ROUNDS {
+        let phis = graph.blocks.values().flat_map(|block| &block.phis).copied();
+        let phis: Vec<Value> = phis.filter(|&phi| graph.kind(phi) == Kind::Ref).collect();
+        let classes = classify(graph, &phis);
+        if classes.is_empty() {
+            return round > 0;
+        }
+        split(graph, host, &classes);
+        clean(graph);
+        cse::fold(graph, host);
+        clean(graph);
+    }
+    true
+}
+
+/// The phis to split, with their classes.
+fn classify(graph: &Graph, phis: &[Value]) -> Vec<(Value, ClassId)> {
+    let mut classes: HashMap<Value, ClassId> = HashMap::new();
+    let scalarized = |classes: &HashMap<Value, ClassId>, value: Value| match graph[value].op {
+        Op::Value(class) => Some(class),
+        _ => classes.get(&value).copied(),
+    };
+    let mut count = usize::MAX;
+    while std::mem::replace(&mut count, classes.len()) != count {
+        for &phi in phis {
+            if let Some(class) = graph[phi].args.iter().find_map(|&input| scalarized(&classes, input)) {
+                classes.entry(phi).or_insert(class);
+            }
+        }
+    }
+    count = usize::MAX;
+    while std::mem::replace(&mut count, classes.len()) != count {
+        for &phi in phis {
+            let Some(&class) = classes.get(&phi) else { continue };
+            let is_typed = |value: Value| graph[value].ty.exact_class() == Some(class);
+            let fits = |&input: &Value| match scalarized(&classes, input) {
+                Some(other) => other == class,
+                None => is_typed(phi) || is_typed(input) || graph.bits(input) == Some(0),
+            };
+            if !graph[phi].args.iter().all(fits) {
+                classes.remove(&phi);
+            }
+        }
+    }
+    phis.iter().filter_map(|&phi| Some((phi, *classes.get(&phi)?))).collect()
+}
+
+fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
+    let block_of = |graph: &Graph, phi: Value| graph[phi].block.expect("a phi is in a block");
+    let mut parts: HashMap<Value, Vec<Value>> = HashMap::new();
+    for &(phi, class) in phis {
+        let info = host.class(class);
+        let kinds = [Kind::Ref].into_iter().chain(info.leaves.iter().flatten().map(|leaf| leaf.ty.kind()));
+        let words: Vec<Value> = kinds.map(|kind| graph.add_phi(block_of(graph, phi), kind, &[])).collect();
+        graph[words[0]].ty.non_null = true;
+        parts.insert(phi, words);
+    }
+    for &(phi, class) in phis {
+        for index in 0..graph[phi].args.len() {
+            let (input, from) = (graph[phi].args[index], graph[block_of(graph, phi)].predecessors[index]);
+            let non_null = graph[phi].ty.non_null;
+            let words =
+                parts.get(&input).cloned().unwrap_or_else(|| take_apart(graph, host, from, input, class, non_null));
+            parts[&phi].iter().zip(words).for_each(|(&part, word)| graph[part].args.push(word));
+        }
+    }
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &(phi, _) in phis {
+            let handle = parts[&phi][0];
+            let non_null = graph[phi].ty.non_null || graph[handle].args.iter().all(|&input| graph[input].ty.non_null);
+            changed |= std::mem::replace(&mut graph[handle].ty.non_null, non_null) != non_null;
+        }
+    }
+    for &(phi, class) in phis {
+        let value = graph.scalarized(class, &parts[&phi]);
+        graph.replace(phi, value);
+        let block = block_of(graph, phi);
+        graph[block].phis.retain(|&other| other != phi);
+    }
+}
+
+/// The handle and leaves of `value`, at the end of `block`.
+fn take_apart(
+    graph: &mut Graph,
+    host: &dyn Host,
+    block: Block,
+    value: Value,
+    class: ClassId,
+    non_null: bool,
+) -> Vec<Value> {
+    let handle = compute_last(graph, host, block, Op::Handle, Kind::Ref, &[value]);
+    if graph[handle].op == Op::Handle {
+        graph[handle].ty.non_null |= graph[value].ty.non_null;
+    }
+    let base = if non_null { value } else { compute_last(graph, host, block, Op::OrZeroes, Kind::Ref, &[value]) };
+    let info = host.class(class);
+    let load = |&leaf: &crate::abi::Leaf| {
+        compute_last(graph, host, block, Op::Load(Access::leaf(leaf)), leaf.ty.kind(), &[base])
+    };
+    let leaves: Vec<Value> = info.leaves.iter().flatten().map(load).collect();
+    [handle].into_iter().chain(leaves).collect()
+}

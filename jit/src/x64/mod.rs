@@ -1,0 +1,59 @@
+//! The back end: instruction selection, register allocation, stack maps and encoding.
+//!
+//! r15 holds the thread. r11 and xmm15 are scratch within one instruction. A frame is just spill slots below the
+//! return address, with no frame pointer. Every call is followed by a no-op whose displacement leads to where an
+//! exception continues, so throwing is returning to a different address.
+
+mod arithmetic;
+mod assembler;
+mod calls;
+mod control;
+mod emit;
+mod floats;
+mod layout;
+mod lower;
+mod machine;
+mod memory;
+mod stack_maps;
+mod states;
+pub mod stubs;
+
+use regalloc2::{Algorithm, RegallocOptions};
+
+use crate::analysis::Cfg;
+use crate::host::Host;
+use crate::ir::Graph;
+use crate::metadata::FrameTable;
+
+/// Memory that is reused from one compilation to the next.
+#[derive(Default)]
+pub struct Scratch(regalloc2::Ctx);
+
+pub struct Code {
+    pub code: Vec<u8>,
+    pub instruction_bytes: u32,
+    pub relocations: Vec<u32>,
+    pub frames: FrameTable,
+}
+
+/// `finished` is told the name of each phase as it ends.
+pub fn generate(
+    graph: &Graph,
+    host: &dyn Host,
+    scratch: &mut Scratch,
+    finished: &mut dyn FnMut(&'static str),
+) -> Result<Code, String> {
+    let (function, frames) = lower::lower(graph, host, &Cfg::of(graph))?;
+    finished("lower");
+    let options =
+        RegallocOptions { verbose_log: false, validate_ssa: cfg!(debug_assertions), algorithm: Algorithm::Ion };
+    let allocation = regalloc2::run_with_ctx(&function, &machine::environment(), &options, &mut scratch.0)
+        .map_err(|error| format!("register allocation failed: {error}"))?;
+    if allocation.num_spillslots > usize::from(u16::MAX) {
+        return Err("its frame is too big".into());
+    }
+    finished("allocate");
+    let code = emit::emit(&function, allocation, frames, host.entries());
+    finished("emit");
+    Ok(code)
+}

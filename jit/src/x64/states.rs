@@ -1,0 +1,117 @@
+//! Turns frame states into the tables that deoptimization reads.
+//!
+//! A frame is described once, in terms of variables, however many stops share it. Each stop then says only where
+//! its variables are. Constants are in the description, so they take no register.
+
+use std::rc::Rc;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use hashbrown::HashMap;
+use regalloc2::{OperandConstraint, OperandPos};
+
+use super::lower::Lowering;
+use super::machine::{Landing, StopPlan};
+use crate::convention::UNBOXED;
+use crate::host::Host;
+use crate::ir::{Access, Graph, Op, StateId, Value};
+use crate::metadata::{Cause, FrameLayout, FrameTable, Nature, Source, Variable, VirtualObject};
+
+#[derive(Default)]
+pub struct States {
+    pub table: FrameTable,
+    /// The frame of each state, and the variables of it and its callers, sorted.
+    described: SecondaryMap<StateId, Option<(u32, Rc<[Variable]>)>>,
+    objects: HashMap<Value, (u32, Vec<Variable>)>,
+}
+
+impl States {
+    fn frame(&mut self, graph: &Graph, host: &dyn Host, state: StateId) -> (u32, Rc<[Variable]>) {
+        if let Some(described) = &self.described[state] {
+            return described.clone();
+        }
+        let data = &graph[state];
+        let caller = data.caller.map(|caller| self.frame(graph, host, caller));
+        let mut variables = caller.as_ref().map_or(Vec::new(), |caller| caller.1.to_vec());
+        let registers =
+            data.registers.iter().map(|&(reg, value)| (reg, self.source(graph, host, value, &mut variables))).collect();
+        variables.sort_unstable();
+        variables.dedup();
+        self.table.frames.push(FrameLayout {
+            caller: caller.map(|caller| caller.0),
+            site: data.site,
+            progress: data.progress,
+            registers,
+        });
+        self.described[state].insert((self.table.frames.len() as u32 - 1, variables.into())).clone()
+    }
+
+    fn source(&mut self, graph: &Graph, host: &dyn Host, value: Value, variables: &mut Vec<Variable>) -> Source {
+        match graph[value].op {
+            Op::Const(bits) => Source::Bits(bits),
+            Op::Object(object) => Source::Object(object),
+            Op::Value(_) | Op::Virtual(_) => {
+                if !self.objects.contains_key(&value) {
+                    let mut own = Vec::new();
+                    let object = self.object(graph, host, value, &mut own);
+                    self.objects.insert(value, (self.table.objects.len() as u32, own));
+                    self.table.objects.push(object);
+                }
+                variables.extend(&self.objects[&value].1);
+                Source::Virtual(self.objects[&value].0)
+            }
+            _ => {
+                variables.push(Variable(value.as_u32()));
+                Source::Variable(Variable(value.as_u32()), graph.kind(value))
+            }
+        }
+    }
+
+    fn object(&mut self, graph: &Graph, host: &dyn Host, value: Value, variables: &mut Vec<Variable>) -> VirtualObject {
+        let node = &graph[value];
+        let mut source = |part: Value| self.source(graph, host, part, variables);
+        let (class, length, accesses, nature) = match node.op {
+            Op::Value(class) => {
+                // Boxing again after a deoptimization is cheaper than keeping the handle alive.
+                let handle = if graph[node.args[0]].ty.non_null { Source::Bits(UNBOXED) } else { source(node.args[0]) };
+                let accesses = host.class(class).leaves.iter().flatten().map(|&leaf| Access::leaf(leaf)).collect();
+                (class, None, accesses, Nature::Value { handle })
+            }
+            Op::Virtual(id) => {
+                let shape = &graph.shapes[id];
+                let nature = Nature::Identity { identity: id.as_u32(), locks: source(node.args[0]) };
+                (shape.class, shape.length, shape.fields.clone(), nature)
+            }
+            op => unreachable!("{op:?} is not an object"),
+        };
+        let fields =
+            accesses.iter().zip(&node.args[1..]).map(|(access, &part)| (access.offset as u32, access.ty, source(part)));
+        VirtualObject { class, length, fields: fields.collect(), nature }
+    }
+}
+
+impl Lowering<'_> {
+    /// Gives the instruction being put together the state of the current node. Must follow its other operands.
+    pub fn stop(&mut self, cause: Cause) {
+        let graph = self.graph;
+        let state = graph[self.node].state.expect("the verifier demands a state");
+        let (frame, variables) = self.states.frame(graph, self.host, state);
+        // After a call the frame may be deoptimized, so its variables must outlive the call.
+        let is_call = matches!(cause, Cause::Call { .. });
+        for variable in variables.iter() {
+            let position = if is_call { OperandPos::Late } else { OperandPos::Early };
+            self.input(Value::new(variable.0 as usize), OperandConstraint::Any, position);
+        }
+        let landing = match () {
+            () if self.is_caught() => Landing::SecondSuccessor,
+            () if graph[state].is_covered => Landing::Interpreter,
+            () => Landing::Caller,
+        };
+        self.stop = Some(Box::new(StopPlan { frame, variables, cause, landing }));
+    }
+
+    /// Whether the current node ends its block, with an edge for its exceptions.
+    pub fn is_caught(&self) -> bool {
+        let nodes = self.graph[self.node].block.map_or(&[][..], |block| &self.graph[block].nodes);
+        matches!(*nodes, [.., call, last] if call == self.node && self.graph[last].op == Op::Catch)
+    }
+}
