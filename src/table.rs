@@ -1,6 +1,6 @@
 //! Every option. The parser, `--help` and `docs/options.md` all read this table.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use report::Destination;
 use vm::{Mode, Program, Stream};
 
@@ -260,6 +260,22 @@ const COMPILATION: &[Spec] = &[
         ),
         "Leave out these optimizations",
     ),
+    option(
+        "-XX:CompileThreshold=",
+        Joined(
+            "N",
+            Checked(|r, count| {
+                count.parse().map(|n| r.options.compile_threshold = Some(n)).context("expected a number")
+            }),
+        ),
+        "Compile a method after this many calls",
+    ),
+    option(
+        "-XX:CompileCommand=",
+        Joined("COMMAND,PATTERN", Any(|r, command| r.options.compile_commands.push(command.into()))),
+        "`exclude`, `compileonly`, `dontinline` or `print` the methods that match, as in `print,pkg.Class::name*`",
+    ),
+    option("-XX:+PerfMap", Switch(|r, on| r.options.perf_map = on), "Name compiled methods for Linux's `perf`"),
 ];
 
 const TRACING: &[Spec] = &[

@@ -129,7 +129,7 @@ impl Places {
 
 /// A service of the runtime. Arguments go in the transfer area and every register survives, so a rare call costs
 /// the common path nothing. Any of them may collect or throw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::FromRepr)]
 #[repr(u32)]
 pub enum Helper {
     Safepoint,

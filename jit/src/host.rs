@@ -56,8 +56,8 @@ bitflags::bitflags! {
 pub struct MethodInfo {
     pub id: MethodId,
     pub holder: ClassId,
-    pub name: String,
-    pub descriptor: String,
+    pub name: &'static str,
+    pub descriptor: &'static str,
     /// The receiver first.
     pub parameters: Vec<Declared>,
     pub result: Option<Declared>,
@@ -132,6 +132,7 @@ pub enum Callee {
     /// Calls the member that the last argument names, with the others.
     LinkTo {
         has_receiver: bool,
+        dispatches: bool,
     },
 }
 
@@ -181,7 +182,7 @@ pub enum LeafFunction {
     DoubleRemainder,
     /// `(handle) -> MethodId` of its lambda form.
     HandleTarget,
-    /// `(member, receiver or null) -> MethodId`, or 0 if the call must fail.
+    /// `(member, receiver to dispatch on or null) -> MethodId`, or 0 if the call must fail.
     MemberTarget,
     /// `(mirror) -> ClassId`, or 0 for a primitive type.
     ClassOfMirror,
@@ -206,7 +207,7 @@ pub trait Host {
     fn leaf_function(&self, function: LeafFunction) -> usize;
 
     fn method(&self, method: MethodId) -> Rc<MethodInfo>;
-    /// `None` for a native or abstract method.
+    /// `None` for a native or abstract method, or one that has never run.
     fn body(&self, method: MethodId) -> Option<Body<'_>>;
     fn line(&self, site: Site) -> Option<u32>;
     /// The size of the method's current machine code, if it has any.
@@ -221,7 +222,7 @@ pub trait Host {
     fn is_instantiable(&self, class: ClassId) -> bool;
     fn mirror(&self, class: ClassId) -> ObjectId;
     /// The method that a receiver of exactly this class runs, unless the call fails.
-    fn select(&self, receiver: ClassId, method: MethodId, dispatch: Dispatch) -> Option<MethodId>;
+    fn select(&self, receiver: ClassId, method: MethodId) -> Option<MethodId>;
 
     /// What the instruction names, once the interpreter has resolved it. For `NewReferenceArray` the class is
     /// the array's.
@@ -253,7 +254,7 @@ pub trait Host {
     fn field_by_offset(&self, class: ClassId, offset: u32) -> Option<Field>;
 
     /// The method that every loaded subtype of `bound` runs for this call, if there is just one. An assumption.
-    fn assume_only_target(&self, bound: ClassId, method: MethodId, dispatch: Dispatch) -> Option<MethodId>;
+    fn assume_only_target(&self, bound: ClassId, method: MethodId) -> Option<MethodId>;
     /// Whether no value class is loaded. An assumption if so.
     fn assume_no_values(&self) -> bool;
     fn assume_owner(&self, class: ClassId) -> Ownership;

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use classfile::{Pc, Reg};
 use report::LoopChecks;
 
-pub use self::x64::{Scratch, stubs};
+pub use self::x64::{Scratch, disassemble, stubs};
 use crate::abi::{ClassId, MethodId};
 use crate::convention::Convention;
 use crate::host::Host;

@@ -69,7 +69,7 @@ impl Verdict {
             Self::Forced => "force inline by annotation",
             Self::Hot => "inline (hot)",
             Self::HandlesValues => "inline (takes or returns values)",
-            Self::NoBody => "native method",
+            Self::NoBody => "native or never executed",
             Self::Forbidden => "inlining is disabled",
             Self::TooDeep => "inlining too deep",
             Self::Recursive => "recursive inlining is too deep",
@@ -95,6 +95,8 @@ pub struct FrameTable {
     pub references: Vec<Location>,
     /// The storage of [`Cause::Call`].
     pub results: Vec<Passing>,
+    /// The constants that the code or its frames refer to.
+    pub constants: Vec<ObjectId>,
 }
 
 impl FrameTable {

@@ -110,6 +110,26 @@ fn check_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) ->
     }
 }
 
+/// Does a `System.arraycopy` that is just a move of bytes. Otherwise does nothing, and gives false.
+#[inline]
+pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) -> bool {
+    let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
+    let is_plain = |array: Obj| array.has(ClassFlags::ARRAY) && !array.has(special);
+    let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
+    let is_a_move = is_plain(source)
+        && is_plain(destination)
+        && (source.class_id() == destination.class_id() || source.is_instance_of(destination.class_id()))
+        && (from | to | length) >= 0
+        && fits(source, from)
+        && fits(destination, to);
+    if is_a_move {
+        let (bytes, references) =
+            (length as usize * source.record().size as usize, source.has(ClassFlags::OBJECT_ARRAY));
+        move_elements(source.element(from as usize), destination.element(to as usize), bytes, references);
+    }
+    is_a_move
+}
+
 /// `System.arraycopy`.
 pub fn copy(
     thread: &Thread,
@@ -120,16 +140,13 @@ pub fn copy(
     length: i32,
 ) -> Result<()> {
     let Some((source, destination)) = source.zip(destination) else { return Err(thread.throw_null_pointer()) };
+    if try_copy(source, from, destination, to, length) {
+        return Ok(());
+    }
     check_copy(source, from, destination, to, length)
         .map_err(|(class, message)| thread.throw(class, format!("arraycopy: {message}")))?;
     let (from, to, length) = (from as usize, to as usize, length as usize);
 
-    let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
-    if !source.has(special) && !destination.has(special) && source.is_instance_of(destination.class_id()) {
-        let bytes = length * source.record().size as usize;
-        move_elements(source.element(from), destination.element(to), bytes, source.has(ClassFlags::OBJECT_ARRAY));
-        return Ok(());
-    }
     thread.scope(|| {
         let (source, destination) = (thread.handle(source), thread.handle(destination));
         let is_backward = source.obj() == destination.obj() && from < to;

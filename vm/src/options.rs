@@ -28,6 +28,12 @@ pub struct Options {
     pub batch: bool,
     pub keep_values_boxed: bool,
     pub disabled_passes: Vec<String>,
+    /// Calls after which a method is compiled.
+    pub compile_threshold: Option<u32>,
+    /// Each is `exclude`, `compileonly`, `dontinline` or `print`, a comma, and a pattern of methods.
+    pub compile_commands: Vec<String>,
+    /// Name compiled code in `/tmp/perf-PID.map`.
+    pub perf_map: bool,
     pub print_inlining: bool,
     pub events: report::SinkOptions,
     /// Print the library's version banner (`VersionProps.print`) before the program runs.

@@ -24,7 +24,7 @@ impl Builder<'_> {
         let result = match site.callee {
             Callee::Method(method, dispatch) => self.call_method(method, dispatch, &args)?,
             Callee::InvokeBasic => self.invoke_basic(&args, kind)?,
-            Callee::LinkTo { has_receiver } => self.link_to(has_receiver, &args, kind)?,
+            Callee::LinkTo { has_receiver, dispatches } => self.link_to(has_receiver, dispatches, &args, kind)?,
         };
         if let Some(((dst, Kind::Ref), result)) = call.result.zip(result) {
             self.bet_on_result(dst, result)?;
@@ -60,14 +60,14 @@ impl Builder<'_> {
         }
         let ty = self.class_type(receiver);
         let target = match (ty.exact_class(), dispatch) {
-            (Some(class), _) => self.host.select(class, method, dispatch),
+            (Some(class), _) => self.host.select(class, method),
             (None, Dispatch::Interface { interface, .. }) => ty
                 .class
                 .filter(|&bound| self.host.is_subtype(bound, interface))
-                .and_then(|bound| self.host.assume_only_target(bound, method, dispatch)),
+                .and_then(|bound| self.host.assume_only_target(bound, method)),
             (None, _) => {
                 let bound = ty.class.filter(|&bound| self.host.is_subtype(bound, info.holder));
-                self.host.assume_only_target(bound.unwrap_or(info.holder), method, dispatch)
+                self.host.assume_only_target(bound.unwrap_or(info.holder), method)
             }
         };
         match target {
@@ -87,7 +87,7 @@ impl Builder<'_> {
         let is_narrow = is_complete && possible.len() <= 2;
         let mut cases: Vec<(ClassId, f32, MethodId)> = Vec::new();
         for &(class, count) in &possible {
-            let Some(target) = self.host.select(class, method, dispatch) else { continue };
+            let Some(target) = self.host.select(class, method) else { continue };
             let share = count / total;
             let is_common = share >= if is_complete { SMALLEST_SHARE / 4.0 } else { SMALLEST_SHARE };
             if is_narrow || (is_common && self.gains_from_knowing(target, args, share)) {
@@ -155,16 +155,22 @@ impl Builder<'_> {
         self.call_found(target, args, kind)
     }
 
-    fn link_to(&mut self, has_receiver: bool, args: &[Value], kind: Option<Kind>) -> Step<Option<Value>> {
+    fn link_to(
+        &mut self,
+        has_receiver: bool,
+        dispatches: bool,
+        args: &[Value],
+        kind: Option<Kind>,
+    ) -> Step<Option<Value>> {
         let (&member, args) = args.split_last().ok_or(Dead)?;
         if let Op::Object(member) = self.graph[member].op
             && let Some((target, dispatch)) = self.host.member_target(member)
         {
-            return self.call_method(target, dispatch, args);
+            return self.call_method(target, if dispatches { dispatch } else { Dispatch::Direct }, args);
         }
-        let receiver = if has_receiver { args[0] } else { self.graph.null() };
+        let receiver = if dispatches { args[0] } else { self.graph.null() };
         if has_receiver {
-            self.null_check(receiver)?;
+            self.null_check(args[0])?;
             self.checkpoint();
         }
         let target = self.emit(Op::Leaf(LeafFunction::MemberTarget), Kind::Int, &[member, receiver]);

@@ -3,6 +3,7 @@
 use classfile::{Instruction, Kind, Pc};
 use report::DeoptReason;
 
+use super::flow::UNSEEN_WEIGHT;
 use super::{Arm, Builder, Dead, Step};
 use crate::host::MethodFlags;
 use crate::ir::{Block, Comparison, Node, Op, RefType, Test, Value};
@@ -313,7 +314,7 @@ impl Builder<'_> {
                 return self.go_to(target);
             }
         }
-        let (holds, fails) = self.fork(comparison, (taken + 0.5) / (taken + not_taken + 1.0));
+        let (holds, fails) = self.fork(comparison, (taken + UNSEEN_WEIGHT) / (taken + not_taken + 2.0 * UNSEEN_WEIGHT));
         let _ends_dead = self.resume(holds).and_then(|()| self.go_to(target));
         self.resume(fails)?;
         self.go_to(next)

@@ -13,7 +13,9 @@ use crate::host::{Body, Host, Site};
 
 /// More enclosing loops than this are fused after all, to bound the copying.
 const MOST_UNFOLDED: usize = 3;
-const UNPROFILED_TRIPS: f32 = 8.0;
+const MOST_TRIPS: f32 = 1e4;
+/// Added to every count, so that no edge is thought impossible.
+pub const UNSEEN_WEIGHT: f32 = 0.1;
 
 #[derive(Clone, Default)]
 pub struct FlowBlock {
@@ -31,6 +33,8 @@ pub struct Header {
     assigned: Option<Vec<bool>>,
     /// Passes for each entry.
     pub trips: f32,
+    /// The last block of the loop.
+    last: usize,
 }
 
 impl Header {
@@ -57,7 +61,9 @@ impl Flow {
         let goes_back = |(index, block): (usize, &FlowBlock)| block.successors.iter().any(|edge| edge.1 <= index);
         if flow.blocks.iter().enumerate().any(goes_back) {
             flow.find_loops(body);
-            flow.estimate_trips(host, method, body);
+            if flow.is_reducible {
+                flow.estimate_trips(host, method, body);
+            }
         }
         flow
     }
@@ -70,9 +76,7 @@ impl Flow {
         let mut visited_for = vec![usize::MAX; self.blocks.len()];
         for header in 0..self.blocks.len() {
             let mut work: Vec<usize> = predecessors[header].iter().copied().filter(|&from| from >= header).collect();
-            if work.is_empty() {
-                continue;
-            }
+            let Some(&last) = work.iter().max() else { continue };
             let mut assigned = vec![false; body.decoded.register_count.into()];
             work.push(header);
             while let Some(index) = work.pop() {
@@ -90,55 +94,56 @@ impl Flow {
                     work.extend(&predecessors[index]);
                 }
             }
-            self.blocks[header].header = Some(Header { assigned: Some(assigned), trips: UNPROFILED_TRIPS });
+            self.blocks[header].header = Some(Header { assigned: Some(assigned), trips: 1.0, last });
         }
         if !self.is_reducible {
             // A block with one predecessor can still be reached by several edges, from a switch or by exceptions.
             for block in &mut self.blocks {
-                block.header = Some(Header { assigned: None, trips: 1.0 });
+                block.header = Some(Header { assigned: None, trips: 1.0, last: 0 });
             }
         }
     }
 
-    /// Branch counts are absolute, so one pass finds how often each block ran and how often by a back edge.
+    /// Follows one pass of each loop, inner ones first, to find how likely it is to be followed by another.
     fn estimate_trips(&mut self, host: &dyn Host, method: MethodId, body: Body) {
-        let mut forward = vec![0.0f32; self.blocks.len()];
-        let mut backward = forward.clone();
-        for (index, block) in self.blocks.iter().enumerate() {
-            let last = Pc(block.end - 1);
-            let instruction = &body.decoded.instructions[last.0 as usize];
-            let mut targets = SmallVec::<[Pc; 2]>::new();
-            instruction.targets(|target| targets.push(target));
-            targets.extend(instruction.falls_through().then_some(Pc(block.end)));
-            let counts: SmallVec<[f32; 2]> = match targets.len() {
-                0 | 1 => SmallVec::from_elem(forward[index], 1),
-                _ => host.branch_counts(Site { method, pc: last }).iter().map(|&count| count as f32).collect(),
-            };
-            for (target, count) in targets.into_iter().zip(counts) {
-                let successor = block.successor(target);
-                *if successor <= index { &mut backward[successor] } else { &mut forward[successor] } += count;
-            }
-        }
-        let exits = |header: usize, blocks: &[FlowBlock]| -> Option<f32> {
-            let tested = blocks[header..].iter().find_map(|block| {
-                let last = Site { method, pc: Pc(block.end - 1) };
-                let is_branch = matches!(body.decoded.instructions[last.pc.0 as usize], Instruction::Branch { .. });
-                is_branch.then(|| host.branch_counts(last).iter().map(|&count| count as f32).sum::<f32>())
-            })?;
-            Some(tested - backward[header])
-        };
-        for index in 0..self.blocks.len() {
-            if self.is_reducible && backward[index] > 0.0 {
-                let entries = exits(index, &self.blocks).unwrap_or(0.0).max(forward[index]).max(1.0);
-                if let Some(header) = &mut self.blocks[index].header {
-                    header.trips = (1.0 + backward[index] / entries).min(1e4);
+        let shares: Vec<_> = self.blocks.iter().map(|block| block.shares(host, method, body)).collect();
+        let mut reach = vec![0.0f32; self.blocks.len()];
+        for header in (0..self.blocks.len()).rev() {
+            let Some(last) = self.blocks[header].header.as_ref().map(|header| header.last) else { continue };
+            reach[header..=last].fill(0.0);
+            reach[header] = 1.0;
+            let mut again = 0.0;
+            for index in header..=last {
+                let runs = reach[index] * self.blocks[index].header.as_ref().map_or(1.0, |inner| inner.trips);
+                for &(successor, share) in &shares[index] {
+                    if successor == header {
+                        again += runs * share;
+                    } else if successor > index {
+                        reach[successor] += runs * share;
+                    }
                 }
+            }
+            if let Some(header) = &mut self.blocks[header].header {
+                header.trips = 1.0 / (1.0 - again).max(1.0 / MOST_TRIPS);
             }
         }
     }
 }
 
 impl FlowBlock {
+    /// How its runs divide among its successors, exceptions aside.
+    fn shares(&self, host: &dyn Host, method: MethodId, body: Body) -> SmallVec<[(usize, f32); 2]> {
+        let last = Pc(self.end - 1);
+        let instruction = &body.decoded.instructions[last.0 as usize];
+        let mut targets = SmallVec::<[Pc; 2]>::new();
+        instruction.targets(|target| targets.push(target));
+        targets.extend(instruction.falls_through().then_some(Pc(self.end)));
+        let counts = if targets.len() > 1 { host.branch_counts(Site { method, pc: last }) } else { SmallVec::new() };
+        let weight = |index: usize| counts.get(index).map_or(0.0, |&count| count as f32) + UNSEEN_WEIGHT;
+        let total: f32 = (0..targets.len()).map(weight).sum();
+        targets.iter().enumerate().map(|(index, &target)| (self.successor(target), weight(index) / total)).collect()
+    }
+
     pub fn successor(&self, target: Pc) -> usize {
         self.successors.iter().find(|edge| edge.0 == target).expect("every jump is in the flow graph").1
     }

@@ -43,7 +43,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
     let math = |op| Plain(Op::Math(op));
     let kinds = || method.parameters.iter().map(|parameter| parameter.ty.kind());
     let is_uniform = kinds().all(|kind| Some(kind) == kinds().next());
-    Some(match (class, method.name.as_str()) {
+    Some(match (class, method.name) {
         ("java.lang.Math" | "java.lang.StrictMath", name) if is_uniform => math(match name {
             "sqrt" => Math::Sqrt,
             "abs" => Math::Abs,

@@ -142,7 +142,7 @@ impl Hoister<'_> {
         // What goes wrong in one caller of an inlined method says nothing of its other callers.
         let site = if keeps_reason || own_site.method == loop_site.method { own_site } else { loop_site };
         let is_allowed = match () {
-            () if reason == DeoptReason::ValueOwner => true,
+            () if reason == DeoptReason::ValueOwner => self.host.failures(site, reason) == 0,
             () if self.is_conditional && !self.cfg.runs_every_pass(self.graph, block, self.index) => false,
             () if site == own_site && self.host.failures(site, DeoptReason::LoopPredicate) > 0 => false,
             () => may_anticipate(self.graph, self.host, self.cfg, self.index, site, block),

@@ -185,6 +185,8 @@ impl Emitter {
         }
         let assembled = self.assembler.finish();
         let mut frames = self.table;
+        frames.constants.sort_unstable_by_key(|object| object.0);
+        frames.constants.dedup();
         frames.frame_size = self.frame_size as u32;
         frames.stops =
             self.stops.into_iter().map(|(label, stop)| Stop { offset: assembled.offset(label), ..stop }).collect();

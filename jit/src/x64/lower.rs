@@ -245,6 +245,9 @@ impl Lowering<'_> {
             self.vregs[value] = Some(vreg);
             return vreg;
         }
+        if let Op::Object(object) = op {
+            self.states.table.constants.push(object);
+        }
         let start = self.function.operands.len() as u32;
         self.function.operands.push(Operand::reg_def(vreg));
         let encode = Box::new(move |e: &mut Emitter, r: &Assigned| materialize(e, op, kind, r[Slot(0)]));

@@ -8,6 +8,7 @@ mod arithmetic;
 mod assembler;
 mod calls;
 mod control;
+mod disassembly;
 mod emit;
 mod floats;
 mod layout;
@@ -20,6 +21,7 @@ pub mod stubs;
 
 use regalloc2::{Algorithm, RegallocOptions};
 
+pub use self::disassembly::disassemble;
 use crate::analysis::Cfg;
 use crate::host::Host;
 use crate::ir::Graph;

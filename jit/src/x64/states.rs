@@ -48,7 +48,10 @@ impl States {
     fn source(&mut self, graph: &Graph, host: &dyn Host, value: Value, variables: &mut Vec<Variable>) -> Source {
         match graph[value].op {
             Op::Const(bits) => Source::Bits(bits),
-            Op::Object(object) => Source::Object(object),
+            Op::Object(object) => {
+                self.table.constants.push(object);
+                Source::Object(object)
+            }
             Op::Value(_) | Op::Virtual(_) => {
                 if !self.objects.contains_key(&value) {
                     let mut own = Vec::new();

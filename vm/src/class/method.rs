@@ -155,7 +155,7 @@ impl Method {
     }
 
     #[inline(always)]
-    fn record_of(id: MethodId) -> &'static MethodRecord {
+    pub fn record_of(id: MethodId) -> &'static MethodRecord {
         // SAFETY: an id is the address of a record, for which zeroes are valid; metadata is never freed.
         unsafe { &*(id.0 as usize as *const MethodRecord) }
     }

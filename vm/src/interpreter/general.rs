@@ -79,7 +79,7 @@ impl Site<'_> {
             }
             Instruction::NewMultiArray { class, ref lengths, .. } => {
                 let class = self.class(class)?;
-                op.resolve(Opcode::General, 0);
+                op.resolve(Opcode::General, class.id.0);
                 arrays::new_multi(thread, class, &lengths.iter().copied().map(int).collect::<Vec<_>>()).map(Obj::bits)
             }
             Instruction::CheckCast { object, class } => match self.test_type(object, class, Opcode::CheckCast)? {

@@ -8,6 +8,9 @@ use classfile::{BasicType, BinaryOp, Condition, Kind};
 use hashbrown::HashMap;
 use jit::abi::ClassId;
 
+use crate::class::Loadable;
+use crate::heap::Root;
+
 /// Each variant says how it uses the fields of its [`Op`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Opcode {
@@ -137,13 +140,6 @@ const SAW_SEVERAL_CLASSES: u8 = 1 << 3;
 /// A branch leaves the fast path each time one of its counts reaches a multiple of this.
 pub(super) const BRANCH_PERIOD: u16 = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SeenClass {
-    None,
-    One(ClassId),
-    Several,
-}
-
 /// Racing threads may resolve an op twice, to the same thing: `x` and `y` first, then the opcode.
 #[derive(Default)]
 #[repr(C, align(16))]
@@ -268,6 +264,19 @@ impl Op {
         self.has(RESOLVED)
     }
 
+    /// The class that a cast, a type test or an allocation has resolved to.
+    pub fn resolved_class(&self) -> Option<ClassId> {
+        self.is_resolved().then(|| ClassId(self.x()))
+    }
+
+    pub fn resolved_constant(&self) -> Option<Loadable> {
+        match self.opcode() {
+            Opcode::Constant => Some(Loadable::Number(u64::from(self.y()) << 32 | u64::from(self.x()))),
+            Opcode::GetStatic(_) => Some(Loadable::Reference(Root::at(self.x()))),
+            _ => None,
+        }
+    }
+
     /// Whether a load or a call has given null, or a cast or a type test has been given it.
     pub fn saw_null(&self) -> bool {
         self.has(SAW_NULL)
@@ -279,12 +288,13 @@ impl Op {
     }
 
     /// At a cast or a type test, the object's class. At an access to an array of references, the array's.
-    pub fn seen_class(&self) -> SeenClass {
-        match self.y() {
-            _ if self.has(SAW_SEVERAL_CLASSES) => SeenClass::Several,
-            0 => SeenClass::None,
-            class => SeenClass::One(ClassId(class)),
-        }
+    pub fn seen_class(&self) -> Option<ClassId> {
+        (self.y() != 0).then(|| ClassId(self.y()))
+    }
+
+    /// Whether there were others after the [`Self::seen_class`].
+    pub fn saw_several_classes(&self) -> bool {
+        self.has(SAW_SEVERAL_CLASSES)
     }
 
     /// How often a jump or a branch was taken, and how often not. Both are halved as they near 2^16.

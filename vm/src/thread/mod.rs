@@ -51,13 +51,14 @@ thread_local! {
 
 impl Thread {
     fn new(number: u32) -> Self {
+        let (object, thin_lock) = (Root::new(None), number << mark::OWNER_SHIFT | mark::THIN);
         Self {
-            context: ThreadContext { thin_lock: number << mark::OWNER_SHIFT | mark::THIN, ..Default::default() },
+            context: ThreadContext { thin_lock, object_root: object.address().0 as u32, ..Default::default() },
             jni_functions: Cell::new(crate::natives::jni_functions()),
             running: AtomicBool::new(false),
             stack: RegisterStack::default(),
             locals: RefCell::default(),
-            object: Root::new(None),
+            object,
             scoped_value_cache: Root::new(None),
             permit: Signal::default(),
             wakeup: Signal::default(),

@@ -1,68 +1,82 @@
-//! Tier 2's side of the VM: the hooks that the rest calls.
+//! Tier 2's side of the VM: when to compile, what the compiler is told, and everything that compiled code needs
+//! while it runs. `docs/compiler.md` is the tour.
 
-use std::ops::ControlFlow;
+mod assumptions;
+mod code_cache;
+mod commands;
+mod compiler;
+mod deoptimize;
+mod describe;
+mod entry;
+mod frames;
+mod helpers;
+mod host;
+mod log;
+mod marshal;
+mod policy;
+mod version;
 
-use classfile::Pc;
+use std::sync::OnceLock;
 
-use crate::Result;
-use crate::class::{Class, Method};
-use crate::heap::Obj;
-use crate::thread::stack::{Frame, JavaFrame};
-use crate::thread::{Thread, World};
+use jit::stubs::{self, Arrival};
 
-#[derive(Default)]
-pub struct MethodState {}
+pub use self::assumptions::{class_linked, ownership_revoked, value_class_loaded};
+pub use self::entry::run;
+pub use self::frames::{visit_roots, walk};
+pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
+pub use self::version::MethodState;
+use crate::{Mode, vm};
 
-/// A way into compiled code.
-pub enum Entry {}
+/// The addresses of the code between compiled methods and the runtime.
+struct Stubs {
+    enter: usize,
+    interpret: usize,
+    helper: usize,
+    deoptimize: usize,
+    /// Replaces the return address into a frame whose code has been found wrong.
+    deoptimize_on_return: usize,
+}
+
+/// Set if anything is to be compiled.
+static STUBS: OnceLock<Stubs> = OnceLock::new();
+
+fn stubs() -> &'static Stubs {
+    STUBS.get().expect("compiled code exists only if the stubs do")
+}
 
 /// Runs once, before any class is loaded.
 pub fn initialize() -> Result<(), String> {
+    let options = &vm().options;
+    let known = jit::optional_passes();
+    if let Some(name) = options.disabled_passes.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("-XX:DisablePasses: there is no pass '{name}'; the passes are {}", known.join(", ")));
+    }
+    commands::parse(&options.compile_commands)?;
+    if options.mode == Mode::Interpreted {
+        return Ok(());
+    }
+    let is_capable = is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("lzcnt");
+    if !is_capable {
+        eprintln!("flatjvm: this processor lacks AVX2 or BMI2, so nothing will be compiled");
+        return Ok(());
+    }
+    code_cache::reserve().map_err(|error| format!("could not reserve the code cache: {error}"))?;
+    let place = |code: Vec<u8>| code_cache::place(code.len(), |_| code).expect("the cache is empty") as usize;
+    let exit = |arrival, handler: entry::Handler| place(stubs::exit(arrival, handler as usize));
+    STUBS.get_or_init(|| Stubs {
+        enter: place(stubs::enter()),
+        interpret: exit(Arrival::JavaCall, entry::interpret),
+        helper: exit(Arrival::HelperCall, helpers::serve),
+        deoptimize: exit(Arrival::HelperCall, deoptimize::now),
+        deoptimize_on_return: exit(Arrival::Return, deoptimize::on_return),
+    });
     Ok(())
 }
 
-/// The library has booted, so `Thread::spawn` and everything else works.
-pub fn booted(_thread: &'static Thread) {}
-
 /// The first `MethodRecord::entry` of every method.
 pub fn interpreter_adapter() -> usize {
-    0
+    STUBS.get().map_or(0, |stubs| stubs.interpret)
 }
-
-/// The method has just got its `Code`. Interpreted callers ask `method_entry` until this lets them in.
-pub fn method_decoded(method: &'static Method) {
-    method.set_interpreted(true);
-}
-
-/// Asked at a method's first call, at every 128th, at each from Rust, and at each while it is not
-/// `set_interpreted`. `frame` is on top and keeps the arguments, so this may reach a safepoint.
-pub fn method_entry(_thread: &Thread, _frame: Frame, _method: &'static Method) -> Option<Entry> {
-    None
-}
-
-/// Asked at every 256th iteration. `frame` is on top, at `pc`, so this may reach a safepoint.
-pub fn loop_entry(_thread: &Thread, _frame: Frame, _method: &'static Method, _pc: Pc) -> Option<Entry> {
-    None
-}
-
-/// Runs compiled code on the registers of the frame that was just popped, with no safepoint since the
-/// entry was given. The next frame to be pushed overwrites them.
-pub fn run(_thread: &Thread, entry: Entry, _registers: &[u64]) -> Result<u64> {
-    match entry {}
-}
-
-/// Updates the references in the run of compiled frames that `anchor` stands for.
-pub fn visit_roots(_anchor: Frame, _visit: &mut dyn FnMut(Obj) -> Obj) {}
-
-pub fn walk(_anchor: Frame, _visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) -> ControlFlow<()> {
-    ControlFlow::Continue(())
-}
-
-/// `class` is in its supertypes' `subtypes` and has no instance yet. Racing threads may each call this.
-pub fn class_linked(_thread: &Thread, _class: &'static Class) {}
-
-/// `values::any_loaded` is true, and nothing has used the new class yet. Called for every value class.
-pub fn value_class_loaded(_thread: &Thread) {}
-
-/// The class's owner has just become `SHARED`.
-pub fn ownership_revoked(_thread: &Thread, _world: &World, _class: &'static Class) {}

@@ -1,0 +1,149 @@
+//! The compiler's thread and its queue.
+//!
+//! The thread counts as stopped while it compiles, so it never delays a collection.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::time::Instant;
+
+use classfile::{Kind, Pc, Reg};
+use jit::abi::ClassId;
+use jit::convention::Convention;
+use parking_lot::{Condvar, Mutex};
+
+use super::commands::{self, Command};
+use super::describe::Descriptions;
+use super::host::Compilation;
+use super::version::{Code, Version};
+use super::{assumptions, code_cache, log, policy};
+use crate::class::Method;
+use crate::thread::Thread;
+use crate::{Mode, vm};
+
+/// Larger methods take too long to compile for what they gain, as HotSpot also judges.
+const LARGEST_METHOD: usize = 12_000;
+
+pub enum Job {
+    /// Under whichever convention suits its profile.
+    Method,
+    Version(&'static Version),
+    /// With the live registers and the classes of their objects.
+    Loop(Pc, Vec<(Reg, Kind, Option<ClassId>)>),
+}
+
+struct Waiting {
+    method: &'static Method,
+    job: Job,
+    heat_when_queued: u32,
+}
+
+struct Queue {
+    waiting: Vec<Waiting>,
+    has_thread: bool,
+}
+
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { waiting: Vec::new(), has_thread: false });
+static QUEUED: Condvar = Condvar::new();
+static FINISHED: Condvar = Condvar::new();
+
+/// A method has at most one job at a time. Under `-Xbatch` this waits for it, at a safepoint.
+pub fn request(thread: &Thread, method: &'static Method, job: Job) {
+    let tiering = method.tier2.tiering();
+    if tiering.is_refused.load(Relaxed) || tiering.is_queued.load(Relaxed) || tiering.is_queued.swap(true, AcqRel) {
+        return;
+    }
+    let mut queue = QUEUE.lock();
+    if !queue.has_thread && Thread::spawn("compiler", serve).is_err() {
+        return tiering.is_queued.store(false, Release);
+    }
+    queue.has_thread = true;
+    queue.waiting.push(Waiting { method, job, heat_when_queued: policy::heat(method) });
+    drop(queue);
+    QUEUED.notify_one();
+    if vm().options.batch || vm().options.mode == Mode::Compiled {
+        thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| tiering.is_queued.load(Acquire)));
+    }
+}
+
+fn serve(thread: &'static Thread) {
+    thread.leave_java();
+    let mut compiler = Compiler { thread, descriptions: Descriptions::default(), scratch: jit::Scratch::default() };
+    loop {
+        let Waiting { method, job, .. } = take_hottest();
+        let outcome = catch_unwind(AssertUnwindSafe(|| compiler.compile(method, job))).unwrap_or_else(|panic| {
+            thread.leave_java();
+            compiler.scratch = jit::Scratch::default();
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(format!("the compiler failed: {}", message.unwrap_or("no cause given")))
+        });
+        if let Err(reason) = outcome {
+            method.tier2.tiering().is_refused.store(true, Relaxed);
+            policy::update_entry(method);
+            log::bailed_out(method, reason);
+        }
+        let _queue = QUEUE.lock();
+        method.tier2.tiering().is_queued.store(false, Release);
+        FINISHED.notify_all();
+    }
+}
+
+/// The method that the interpreter has spent most on while it waited.
+fn take_hottest() -> Waiting {
+    let mut queue = QUEUE.lock();
+    QUEUED.wait_while(&mut queue, |queue| queue.waiting.is_empty());
+    let gain = |waiting: &Waiting| policy::heat(waiting.method).wrapping_sub(waiting.heat_when_queued);
+    let hottest = queue.waiting.iter().enumerate().max_by_key(|entry| gain(entry.1)).map_or(0, |entry| entry.0);
+    queue.waiting.swap_remove(hottest)
+}
+
+struct Compiler {
+    thread: &'static Thread,
+    descriptions: Descriptions,
+    scratch: jit::Scratch,
+}
+
+impl Compiler {
+    fn compile(&mut self, method: &'static Method, job: Job) -> Result<(), String> {
+        if !commands::may_compile(method) {
+            return Err("excluded by -XX:CompileCommand".into());
+        }
+        if method.running_code().decoded.instructions.len() > LARGEST_METHOD {
+            return Err("it is too big".into());
+        }
+        let started = Instant::now();
+        let options =
+            jit::Options { disabled_passes: vm().options.disabled_passes.clone(), dumps: Command::Print.names(method) };
+        let host = Compilation::new(self.thread, &self.descriptions);
+        let (version, osr) = match job {
+            Job::Version(version) => (Some(version), None),
+            Job::Method if options.scalarizes() => {
+                (method.version(&Convention::scalarized(&host, method.id, false), None), None)
+            }
+            Job::Method => (Some(method.plain_version()), None),
+            Job::Loop(pc, live) => {
+                let convention = Convention::plain(live.iter().map(|live| live.1), method.result().map(|ty| ty.kind()));
+                let version = method.version(&convention, Some((pc, live.iter().map(|live| live.0).collect())));
+                (version, Some(jit::Osr { pc, registers: live.iter().map(|live| (live.0, live.2)).collect() }))
+            }
+        };
+        let version = version.ok_or("there is no room for more metadata")?;
+        if version.code.get().is_some() {
+            return Ok(());
+        }
+        let request = jit::Request { method: method.id, convention: version.convention.clone(), osr };
+        let mut compiled = jit::compile(&host, &options, &request, &mut self.scratch)?;
+        let size = compiled.code.len();
+        let link = |address| {
+            compiled.link(address);
+            compiled.code.clone()
+        };
+        let address = code_cache::place(size, link).ok_or("the code cache is full")?;
+        let assumptions = host.finish(&compiled.frames.constants);
+        let frames = std::mem::take(&mut compiled.frames);
+        let code = Code { id: Code::next_id(), version, address, size: compiled.instruction_bytes, frames }.register();
+        // The event comes first, so that no deoptimization is logged before it.
+        log::compiled(code, compiled, started.elapsed());
+        assumptions::publish_if_true(code, assumptions);
+        Ok(())
+    }
+}

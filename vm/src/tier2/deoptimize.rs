@@ -1,0 +1,174 @@
+//! Hands a compiled frame back to the interpreter.
+//!
+//! Everything is first read out of the frame, which is then as good as gone. The objects that the compiler did
+//! without are allocated, one interpreter frame is built for each inlined method, and the interpreter runs them to
+//! the end. The result goes to the compiled frame's caller as if nothing had happened.
+
+use hashbrown::HashMap;
+use jit::convention::UNBOXED;
+use jit::metadata::{Bet, Cause, FrameTable, Nature, Progress, Source, Variable, VirtualObject};
+use jit::stubs::Registers;
+use report::DeoptReason;
+
+use super::entry::finish_call;
+use super::frames::{CompiledFrame, ReturnSlot};
+use super::log;
+use super::marshal::{self, Words};
+use crate::class::{Class, Method};
+use crate::heap::{Address, Root};
+use crate::interpreter::{self, RebuiltFrame, Resumption};
+use crate::thread::Thread;
+use crate::{Result, Value};
+
+/// Some exceptions, such as running out of memory, never get an edge to their handler, however often they are met.
+const MOST_RECOMPILATIONS_FOR_A_THROW: u32 = 2;
+
+/// Where a failed guard arrives, and an exception with no path to its handler.
+pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
+    let slot = ReturnSlot::of(registers);
+    let frame = CompiledFrame::at(slot, Address(std::ptr::from_mut(registers) as usize)).expect("a method called");
+    let table = &frame.code.frames;
+    let bet = match frame.stop.cause {
+        Cause::Guard(bet) => bet,
+        _ => Bet { site: table.frames[frame.stop.frame as usize].site, reason: DeoptReason::Unreached },
+    };
+    let resumes = table.frames[frame.stop.frame as usize].site;
+    log::deoptimized(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
+    let tiering = Method::from_id(bet.site.method).tier2.tiering();
+    let is_hopeless = frame.stop.cause == Cause::Exception
+        && frame.code.version.osr.is_none()
+        && tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW;
+    // Other frames of the same code may fail the same way, which is no news.
+    if frame.code.is_current() && !is_hopeless {
+        tiering.note_failure(bet.site.pc, bet.reason);
+        frame.code.invalidate(bet.reason);
+    }
+    hand_over(thread, registers, frame);
+}
+
+/// Where a frame arrives when the call that it was in ends, if an assumption broke meanwhile.
+pub extern "C" fn on_return(thread: &Thread, registers: &mut Registers) {
+    let slot = ReturnSlot::of(registers);
+    slot.restore();
+    let frame = CompiledFrame::at(slot, Address(std::ptr::from_mut(registers) as usize)).expect("a method was patched");
+    log::deoptimized(frame, frame.code.frames.frames[frame.stop.frame as usize].site, DeoptReason::Assumption);
+    hand_over(thread, registers, frame);
+}
+
+fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame) {
+    let caller = frame.caller_slot();
+    let result = thread.anchored(caller, Address(0), || {
+        let (frames, resumption) = thread.scope(|| rebuild(thread, registers, frame))?;
+        interpreter::resume(thread, frames, resumption)
+    });
+    finish_call(thread, registers, caller, frame.code.version.convention.result.as_ref(), result);
+}
+
+fn rebuild(
+    thread: &Thread,
+    registers: &mut Registers,
+    frame: CompiledFrame,
+) -> Result<(Vec<RebuiltFrame>, Resumption)> {
+    let table = &frame.code.frames;
+    let exception = thread.take_exception();
+    let mut rebuilder = Rebuilder { thread, table, variables: HashMap::new(), identities: HashMap::new() };
+    let layouts: Vec<_> = table.frames_at(frame.stop).collect();
+    layouts.iter().flat_map(|layout| &layout.registers).for_each(|entry| rebuilder.read(frame, entry.1));
+    let result = match frame.stop.cause {
+        Cause::Call { result: Some(index) } if exception.is_none() => {
+            let passing = std::slice::from_ref(&table.results[index as usize]);
+            marshal::assemble(thread, passing, &Words::new(thread, registers).hold_all(passing))?[0]
+        }
+        _ => Value::Void,
+    };
+
+    let mut held = Vec::new();
+    for layout in layouts.iter().rev() {
+        let values = layout.registers.iter().map(|entry| rebuilder.value(entry.1)).collect::<Result<Vec<_>>>()?;
+        held.push((layout, values));
+    }
+    let frames = held.into_iter().map(|(layout, values)| {
+        let method = Method::from_id(layout.site.method);
+        let mut registers = vec![0; method.running_code().decoded.register_count.into()];
+        layout.registers.iter().zip(values).for_each(|(entry, value)| registers[usize::from(entry.0.0)] = value.bits());
+        RebuiltFrame { method, pc: layout.site.pc, registers }
+    });
+    let innermost = layouts[0];
+    // An allocation that the compiler moved may have failed where the program cannot: it is then simply retried.
+    let can_throw = Method::from_id(innermost.site.method).running_code().instruction(innermost.site.pc).can_throw();
+    let resumption = match exception.filter(|_| can_throw) {
+        Some(exception) => {
+            thread.set_exception(Some(exception.obj()));
+            Resumption::Threw
+        }
+        None if innermost.progress == Progress::During => Resumption::Completed(result.bits()),
+        None => Resumption::Execute,
+    };
+    Ok((frames.collect(), resumption))
+}
+
+struct Rebuilder<'a> {
+    thread: &'a Thread,
+    table: &'a FrameTable,
+    variables: HashMap<Variable, Value>,
+    identities: HashMap<u32, Value>,
+}
+
+impl Rebuilder<'_> {
+    fn read(&mut self, frame: CompiledFrame, source: Source) {
+        match source {
+            Source::Bits(_) | Source::Object(_) => {}
+            Source::Variable(variable, kind) => {
+                let word = frame.address_of(self.table.locate(frame.stop, variable)).load();
+                self.variables.insert(variable, marshal::hold(self.thread, kind, word));
+            }
+            Source::Virtual(index) => {
+                let object = &self.table.objects[index as usize];
+                let (Nature::Value { handle: extra } | Nature::Identity { locks: extra, .. }) = object.nature;
+                object.fields.iter().map(|field| field.2).chain([extra]).for_each(|part| self.read(frame, part));
+            }
+        }
+    }
+
+    fn value(&mut self, source: Source) -> Result<Value> {
+        let object = match source {
+            Source::Bits(bits) => return Ok(Value::Long(bits as i64)),
+            Source::Object(object) => return Ok(Root::at(object.0).handle().into()),
+            Source::Variable(variable, _) => return Ok(self.variables[&variable]),
+            Source::Virtual(index) => &self.table.objects[index as usize],
+        };
+        match object.nature {
+            Nature::Value { handle } => match self.value(handle)? {
+                handle if handle.bits() == UNBOXED => self.allocate(object),
+                null_or_copy => Ok(null_or_copy),
+            },
+            Nature::Identity { identity, .. } if self.identities.contains_key(&identity) => {
+                Ok(self.identities[&identity])
+            }
+            Nature::Identity { identity, locks } => {
+                let value = self.allocate(object)?;
+                self.identities.insert(identity, value);
+                for _ in 0..self.value(locks)?.bits() as i32 {
+                    value.handle().map(|handle| self.thread.lock(handle.obj())).transpose()?;
+                }
+                Ok(value)
+            }
+        }
+    }
+
+    /// An object that refers to itself is never virtual, so its fields can come first.
+    fn allocate(&mut self, object: &VirtualObject) -> Result<Value> {
+        let fields = object.fields.iter().map(|field| self.value(field.2)).collect::<Result<Vec<_>>>()?;
+        let class = Class::from_id(object.class);
+        let allocated = match object.length {
+            Some(length) => self.thread.allocate_array(class, length as i32)?,
+            None => self.thread.allocate_instance(class)?,
+        };
+        object
+            .fields
+            .iter()
+            .zip(fields)
+            .for_each(|(&(offset, ty, _), value)| allocated.at(offset).store_bits(ty, value.bits()));
+        Ok(self.thread.handle(allocated).into())
+    }
+}

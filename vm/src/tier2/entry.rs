@@ -1,0 +1,96 @@
+//! Calls between the interpreter and compiled code, in both directions.
+
+use jit::abi::MethodId;
+use jit::convention::Passing;
+use jit::stubs::Registers;
+
+use super::frames::ReturnSlot;
+use super::marshal::{Arguments, Words};
+use super::version::{Code, Version};
+use super::{policy, stubs};
+use crate::class::Method;
+use crate::heap::Address;
+use crate::thread::Thread;
+use crate::thread::stack::Frame;
+use crate::{Result, Value};
+
+/// What a stub calls, with the registers that it saved.
+pub type Handler = extern "C" fn(&Thread, &mut Registers);
+
+/// A way into compiled code.
+pub struct Entry(pub(super) &'static Code);
+
+/// The null filter: whether an argument in `frame` is a null that `version` has no room for.
+#[inline]
+pub(super) fn turns_back(version: &Version, frame: Frame) -> bool {
+    let refuses = |(register, passing): (u16, &Passing)| {
+        matches!(passing, Passing::Leaves { nullable: false, .. }) && frame.get(register) == 0
+    };
+    version.record != version.method.id && (0..).zip(&version.convention.parameters).any(refuses)
+}
+
+/// Runs compiled code on the registers of the frame that was just popped, with no safepoint since the
+/// entry was given. The next frame to be pushed overwrites them.
+pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
+    let Version { convention, osr, .. } = code.version;
+    let mut registers = Registers::default();
+    let mut words = Words::new(thread, &mut registers);
+    for (index, passing) in convention.parameters.iter().enumerate() {
+        words.send(passing, frame[osr.as_ref().map_or(index, |osr| osr.1[index].0.into())]);
+    }
+    // SAFETY: the stub has this signature, and keeps the registers that C expects it to.
+    let enter: extern "C" fn(&Thread, &mut Registers, usize) = unsafe { std::mem::transmute(stubs().enter) };
+    enter(thread, &mut registers, code.address as usize);
+    thread.check_exception()?;
+    let mut words = Words::new(thread, &mut registers);
+    match &convention.result {
+        None => Ok(0),
+        Some(Passing::Plain(kind)) => Ok(words.read(*kind)),
+        Some(passing) => Ok(words.receive(std::slice::from_ref(passing))?[0]),
+    }
+}
+
+/// Ends a call from compiled code whose return address is in `slot`.
+#[inline]
+pub(super) fn finish_call(
+    thread: &Thread,
+    registers: &mut Registers,
+    slot: ReturnSlot,
+    passing: Option<&Passing>,
+    result: Result<u64>,
+) {
+    registers.general[Registers::STACK] = slot.0.0 as u64;
+    match (result, passing) {
+        (Ok(bits), Some(passing)) => Words::new(thread, registers).send(passing, bits),
+        (Ok(_), None) => {}
+        (Err(_), _) => slot.throw(),
+    }
+}
+
+/// Where compiled code's call of a version with no code arrives.
+pub(super) extern "C" fn interpret(thread: &Thread, registers: &mut Registers) {
+    let record = MethodId(registers.general[Registers::CALLEE] as u32);
+    let (method, slot) = (Method::from_id(record), ReturnSlot::of(registers));
+    let version = (record != method.id).then(|| Version::of_record(record));
+    let result = thread.anchored(slot, Address(0), || {
+        let mut words = Words::new(thread, registers);
+        let mut arguments: Arguments = match version {
+            Some(version) => words.receive(&version.convention.parameters)?,
+            None => method.parameters().iter().map(|ty| words.read(ty.kind())).collect(),
+        };
+        if let Some(version) = policy::version_to_compile(method, version) {
+            thread.scope(|| {
+                let held = arguments
+                    .iter()
+                    .zip(method.parameters())
+                    .map(|(&bits, &ty)| Value::from_bits(thread, Some(ty), bits));
+                let held: Vec<Value> = held.collect();
+                super::compiler::request(thread, method, super::compiler::Job::Version(version));
+                arguments = held.into_iter().map(Value::bits).collect();
+            });
+        }
+        thread.invoke(method, &arguments)
+    });
+    let plain = method.result().map(|ty| Passing::Plain(ty.kind()));
+    finish_call(thread, registers, slot, version.map_or(&plain, |version| &version.convention.result).as_ref(), result);
+}

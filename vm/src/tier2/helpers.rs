@@ -1,0 +1,116 @@
+//! The services that compiled code calls on.
+
+use classfile::{BinaryOp, Kind, arithmetic};
+use jit::abi::ClassId;
+use jit::convention::Helper;
+use jit::host::LeafFunction;
+use jit::stubs::Registers;
+
+use super::frames::ReturnSlot;
+use crate::class::{Class, dynamic};
+use crate::heap::{Address, Obj};
+use crate::thread::Thread;
+use crate::{Result, arrays, values};
+
+pub extern "C" fn serve(thread: &Thread, registers: &mut Registers) {
+    let helper = Helper::from_repr(registers.general[Registers::HELPER] as u32).expect("compiled code names a helper");
+    let slot = ReturnSlot::of(registers);
+    // The collector updates the saved registers through this address.
+    let saved = Address(std::ptr::from_mut(registers) as usize);
+    match thread.anchored(slot, saved, || thread.scope(|| run(thread, helper))) {
+        Ok(result) => (saved + Registers::HELPER * size_of::<u64>()).store(result),
+        Err(_) => slot.throw(),
+    }
+}
+
+fn run(thread: &Thread, helper: Helper) -> Result<u64> {
+    let word = |index: usize| thread.context.transfer.0[index].get();
+    let int = |index| word(index) as i32;
+    let class = |index| Class::from_id(ClassId(word(index) as u32));
+    let object = |index| Obj::from_bits(word(index)).expect("compiled code has checked for null");
+    match helper {
+        Helper::Safepoint => {
+            thread.poll();
+            Ok(0)
+        }
+        Helper::New => {
+            let object = thread.register_finalizer(thread.allocate_instance(class(0))?)?;
+            // It may not be young, and the stores that initialize it mark no card.
+            object.at(0).mark_cards(object.size());
+            Ok(object.bits())
+        }
+        Helper::NewArray => thread.allocate_array(class(0), int(1)).map(Obj::bits),
+        Helper::NewMultiArray => {
+            let lengths: Vec<i32> = (2..2 + int(1) as usize).map(int).collect();
+            arrays::new_multi(thread, class(0), &lengths).map(Obj::bits)
+        }
+        Helper::MonitorEnter => thread.lock(object(0)).map(|()| 0),
+        Helper::MonitorExit => thread.unlock(object(0)).map(|()| 0),
+        Helper::Initialize => class(0).initialize(thread).map(|()| 0),
+        Helper::LoadElement => arrays::load(thread, object(0), int(1) as usize).map(Obj::to_bits),
+        Helper::StoreElement => arrays::store(thread, object(0), int(1) as usize, Obj::from_bits(word(2))).map(|()| 0),
+        Helper::Substitutable => Ok(values::same(word(0), word(1)).into()),
+        Helper::ThrowStackOverflow => Err(thread.throw_stack_overflow()),
+        Helper::ThrowNullPointer => Err(thread.throw_null_pointer()),
+        Helper::ThrowDivisionByZero => Err(thread.throw_division_by_zero()),
+        Helper::ThrowOutOfBounds => Err(thread.throw_out_of_bounds(int(0), int(1) as usize)),
+        Helper::ThrowClassCast => Err(thread.throw_class_cast(object(0), class(1))),
+        Helper::ThrowNotImplemented => Err(thread.throw_not_implemented(object(0), class(1))),
+    }
+}
+
+pub fn leaf_function(function: LeafFunction) -> usize {
+    match function {
+        LeafFunction::FloatRemainder => float_remainder as *const () as usize,
+        LeafFunction::DoubleRemainder => double_remainder as *const () as usize,
+        LeafFunction::HandleTarget => handle_target as *const () as usize,
+        LeafFunction::MemberTarget => member_target as *const () as usize,
+        LeafFunction::ClassOfMirror => class_of_mirror as *const () as usize,
+        LeafFunction::TryArrayCopy => try_array_copy as *const () as usize,
+        LeafFunction::MoveBytes => move_bytes as *const () as usize,
+        LeafFunction::Mismatch => mismatch as *const () as usize,
+    }
+}
+
+extern "C" fn float_remainder(left: f32, right: f32) -> f32 {
+    let bits = arithmetic::binary(BinaryOp::Rem, Kind::Float, left.to_bits().into(), right.to_bits().into());
+    bits.map_or(f32::NAN, |bits| f32::from_bits(bits as u32))
+}
+
+extern "C" fn double_remainder(left: f64, right: f64) -> f64 {
+    arithmetic::binary(BinaryOp::Rem, Kind::Double, left.to_bits(), right.to_bits()).map_or(f64::NAN, f64::from_bits)
+}
+
+extern "C" fn handle_target(handle: Obj) -> u32 {
+    dynamic::handle_target(handle).map_or(0, |method| method.id.0)
+}
+
+extern "C" fn member_target(member: Option<Obj>, dispatches_on: Option<Obj>) -> u32 {
+    let method = member.and_then(dynamic::member_target);
+    let selected =
+        method.and_then(|method| dispatches_on.map_or(Some(method), |receiver| method.select(receiver.class_id())));
+    selected.map_or(0, |method| method.id.0)
+}
+
+extern "C" fn class_of_mirror(mirror: Option<Obj>) -> u32 {
+    mirror.map(Class::from_mirror).filter(|class| !class.is_primitive()).map_or(0, |class| class.id.0)
+}
+
+extern "C" fn try_array_copy(source: Option<Obj>, from: i32, destination: Option<Obj>, to: i32, length: i32) -> u32 {
+    source
+        .zip(destination)
+        .is_some_and(|(source, destination)| arrays::try_copy(source, from, destination, to, length))
+        .into()
+}
+
+extern "C" fn move_bytes(from: Address, to: Address, bytes: usize) {
+    to.copy_from(from, bytes);
+}
+
+extern "C" fn mismatch(left: Address, right: Address, bytes: usize) -> i64 {
+    const CHUNK: usize = 16;
+    let (left, right): (&[u8], &[u8]) = (left.slice(bytes), right.slice(bytes));
+    let chunks = left.as_chunks::<CHUNK>().0.iter().zip(right.as_chunks::<CHUNK>().0);
+    let start = chunks.take_while(|(a, b)| a == b).count() * CHUNK;
+    (start..bytes).find(|&index| left[index] != right[index]).map_or(-1, |index| index as i64)
+}

@@ -1,0 +1,347 @@
+//! The compiler's view of the VM, for one compilation.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use classfile::{BasicType, Instruction, PoolIndex};
+use hashbrown::HashMap;
+use jit::abi::{self, ClassId, MethodId};
+use jit::convention::Convention;
+use jit::host::{
+    Body, CallSite, Callee, ClassInfo, Constant, Dispatch, Entries, Field, Host, KnownClass, LeafFunction, MethodInfo,
+    ObjectId, Ownership, Profile, Site,
+};
+use report::DeoptReason;
+use smallvec::SmallVec;
+
+use super::assumptions::{self, Assumption};
+use super::describe::{self, Descriptions};
+use super::{helpers, log, stubs};
+use crate::class::loader::Loader;
+use crate::class::{self, Class, Linker, Loadable, Method, dynamic};
+use crate::heap::{Address, Obj, Root};
+use crate::interpreter::Op;
+use crate::thread::Thread;
+use crate::values;
+
+pub struct Compilation<'a> {
+    thread: &'a Thread,
+    descriptions: &'a Descriptions,
+    methods: RefCell<HashMap<MethodId, Rc<MethodInfo>>>,
+    /// Each with whether it was made for this compilation.
+    roots: RefCell<Vec<(Root, bool)>>,
+    assumptions: RefCell<Vec<Assumption>>,
+}
+
+fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
+    let code = Method::from_id(site.method).running_code();
+    (code.op(site.pc), code.instruction(site.pc))
+}
+
+fn can_run(method: &&'static Method) -> bool {
+    matches!(method.body, class::Body::Bytecode | class::Body::Native)
+}
+
+impl<'a> Compilation<'a> {
+    pub fn new(thread: &'a Thread, descriptions: &'a Descriptions) -> Self {
+        let (methods, roots, assumptions) = Default::default();
+        Self { thread, descriptions, methods, roots, assumptions }
+    }
+
+    /// Keeps the roots that the code uses, and gives what it assumes.
+    pub fn finish(self, used: &[ObjectId]) -> Vec<Assumption> {
+        self.roots.borrow_mut().retain(|(root, _)| !used.contains(&id_of(*root)));
+        self.assumptions.take()
+    }
+
+    /// Holds up collections while `work` looks at objects.
+    fn in_heap<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.thread.enter_java();
+        let result = work();
+        self.thread.leave_java();
+        result
+    }
+
+    fn with_object<T>(&self, id: ObjectId, work: impl FnOnce(Obj) -> T) -> T {
+        self.in_heap(|| work(Root::at(id.0).get().expect("a constant's root keeps it")))
+    }
+
+    /// `lasting` is a root that will always hold the object.
+    fn intern(&self, object: Obj, lasting: Option<Root>) -> ObjectId {
+        let mut roots = self.roots.borrow_mut();
+        id_of(roots.iter().map(|entry| entry.0).find(|root| root.get() == Some(object)).unwrap_or_else(|| {
+            let root = lasting.unwrap_or_else(|| Root::new(Some(object)));
+            roots.push((root, lasting.is_none()));
+            root
+        }))
+    }
+
+    fn intern_root(&self, root: Root) -> Option<ObjectId> {
+        self.in_heap(|| root.get().map(|object| self.intern(object, Some(root))))
+    }
+
+    fn assume(&self, assumption: Assumption) {
+        let mut assumptions = self.assumptions.borrow_mut();
+        if !assumptions.contains(&assumption) {
+            assumptions.push(assumption);
+        }
+    }
+
+    fn mirrored(&self, mirror: ObjectId) -> Option<&'static Class> {
+        let is_mirror = |object: &Obj| object.class_id() == self.known_class(KnownClass::Class);
+        self.with_object(mirror, |object| Some(object).filter(is_mirror).map(Class::from_mirror))
+    }
+
+    /// Code that is about to be found dead may apply an operation to a constant of any class.
+    fn inspect<T>(&self, id: ObjectId, class: &str, work: impl FnOnce(Obj) -> Option<T>) -> Option<T> {
+        let class = Loader::boot().find(class)?;
+        self.with_object(id, |object| object.is_instance_of(class.id).then(|| work(object))?)
+    }
+}
+
+impl Drop for Compilation<'_> {
+    fn drop(&mut self) {
+        let roots = self.roots.take();
+        self.in_heap(|| roots.into_iter().filter(|entry| entry.1).for_each(|entry| entry.0.free()));
+    }
+}
+
+fn id_of(root: Root) -> ObjectId {
+    ObjectId(root.address().0 as u32)
+}
+
+/// Whether reading `ty` at `offset` stays within the object, and takes a reference only from where there is one.
+fn has_part(object: Obj, offset: u32, ty: BasicType) -> bool {
+    let class = object.class();
+    let is_inside = (offset + abi::size_of_type(ty)) as usize <= object.size();
+    match class.element() {
+        Some(_) if offset < abi::ARRAY_BASE => (offset, ty) == (abi::ARRAY_LENGTH_OFFSET, BasicType::Int),
+        Some(element) => {
+            is_inside && class.flat_element().is_none() && (ty == BasicType::Ref) != element.is_primitive()
+        }
+        None => is_inside && (ty == BasicType::Ref) == class.reference_offsets.contains(&offset),
+    }
+}
+
+impl Host for Compilation<'_> {
+    fn entries(&self) -> Entries {
+        Entries { helper: stubs().helper as u32, deoptimize: stubs().deoptimize as u32 }
+    }
+
+    fn leaf_function(&self, function: LeafFunction) -> usize {
+        helpers::leaf_function(function)
+    }
+
+    fn method(&self, id: MethodId) -> Rc<MethodInfo> {
+        self.methods.borrow_mut().entry(id).or_insert_with(|| Rc::new(describe::method(Method::from_id(id)))).clone()
+    }
+
+    fn body(&self, id: MethodId) -> Option<Body<'_>> {
+        let method = Method::from_id(id);
+        let code = method.code.get()?;
+        Some(Body { decoded: &code.decoded, liveness: code.liveness(), bytecodes: describe::bytecode_length(method) })
+    }
+
+    fn line(&self, site: Site) -> Option<u32> {
+        log::position(site).line
+    }
+
+    fn compiled_size(&self, method: MethodId) -> Option<u32> {
+        Some(Method::from_id(method).tier2.existing()?.entered.get()?.size)
+    }
+
+    fn version(&self, method: MethodId, convention: &Convention) -> MethodId {
+        if convention.is_plain() {
+            return method;
+        }
+        Method::from_id(method).version(convention, None).expect("there is room for metadata").record
+    }
+
+    fn class(&self, class: ClassId) -> Rc<ClassInfo> {
+        self.descriptions.class(class)
+    }
+
+    fn known_class(&self, class: KnownClass) -> ClassId {
+        let name = match class {
+            KnownClass::PrimitiveArray(element) => return Class::primitive_array(element).id,
+            KnownClass::Object => "java/lang/Object",
+            KnownClass::Class => "java/lang/Class",
+            KnownClass::Thread => "java/lang/Thread",
+        };
+        Loader::boot().find(name).expect("the boot loads it").id
+    }
+
+    fn is_subtype(&self, class: ClassId, of: ClassId) -> bool {
+        class::record::find_supertype(class, of).is_some()
+    }
+
+    fn is_initialized(&self, class: ClassId) -> bool {
+        Class::from_id(class).is_initialized()
+    }
+
+    fn is_instantiable(&self, class: ClassId) -> bool {
+        Class::from_id(class).is_instantiable() && class != self.known_class(KnownClass::Class)
+    }
+
+    fn mirror(&self, class: ClassId) -> ObjectId {
+        self.intern_root(Root::at(class::record::of(class).mirror)).expect("every class has a mirror")
+    }
+
+    fn select(&self, receiver: ClassId, method: MethodId) -> Option<MethodId> {
+        let (class, method) = (Class::from_id(receiver), Method::from_id(method));
+        let has_tables = (class.is_instantiable() || class.element().is_some()) && class.is_subtype_of(method.holder());
+        has_tables.then(|| method.select(receiver))?.filter(can_run).map(|target| target.id)
+    }
+
+    fn class_at(&self, site: Site) -> Option<ClassId> {
+        op_at(site).0.resolved_class()
+    }
+
+    fn field_at(&self, site: Site) -> Option<Field> {
+        use Instruction::{GetField, GetStatic, PutField, PutStatic};
+        let (
+            op,
+            &(GetField { field, .. } | PutField { field, .. } | GetStatic { field, .. } | PutStatic { field, .. }),
+        ) = op_at(site)
+        else {
+            return None;
+        };
+        // An entry that has been resolved is only looked up again.
+        let holder = Method::from_id(site.method).holder();
+        op.is_resolved()
+            .then(|| holder.resolve_field(self.thread, field).ok())?
+            .map(|field| self.descriptions.field(field))
+    }
+
+    fn constant_at(&self, site: Site) -> Option<Constant> {
+        Some(match op_at(site).0.resolved_constant()? {
+            Loadable::Number(bits) => Constant::Bits(bits),
+            Loadable::Reference(root) => self.intern_root(root).map_or(Constant::Bits(0), Constant::Object),
+        })
+    }
+
+    fn call_at(&self, site: Site) -> Option<CallSite> {
+        let site = op_at(site).0.call_site()?;
+        let callee = match site.method.body {
+            class::Body::Linker(Linker::InvokeBasic) => Callee::InvokeBasic,
+            class::Body::Linker(linker) => Callee::LinkTo {
+                has_receiver: linker != Linker::Static,
+                dispatches: matches!(linker, Linker::Virtual | Linker::Interface),
+            },
+            _ => Callee::Method(site.method.id, describe::dispatch(site.dispatch)),
+        };
+        Some(CallSite { callee, appendix: site.appendix.and_then(|root| self.intern_root(root)) })
+    }
+
+    fn caught_class(&self, method: MethodId, class: PoolIndex) -> Option<ClassId> {
+        Method::from_id(method).holder().resolved_class(class).map(|class| class.id)
+    }
+
+    fn profile(&self, site: Site) -> Profile {
+        let (op, instruction) = op_at(site);
+        let mut profile = Profile { null_seen: op.saw_null(), has_thrown: op.has_thrown(), ..Profile::default() };
+        match instruction {
+            Instruction::Invoke(_) => {
+                profile.classes.extend(op.call_site().into_iter().flat_map(|site| site.receivers()));
+                profile.classes.sort_by_key(|seen| std::cmp::Reverse(seen.1));
+                let counted = profile.classes.iter().fold(0u32, |sum, seen| sum.saturating_add(seen.1));
+                // Racing threads lose counts, so a difference means nothing unless the table is full.
+                if profile.classes.len() == profile.classes.inline_size() {
+                    profile.other_classes = op.call_count().saturating_sub(counted.saturating_add(counted / 64));
+                }
+            }
+            Instruction::CheckCast { .. }
+            | Instruction::InstanceOf { .. }
+            | Instruction::ArrayLoad { ty: BasicType::Ref, .. }
+            | Instruction::ArrayStore { ty: BasicType::Ref, .. } => {
+                profile.classes.extend(op.seen_class().map(|class| (class, 1)));
+                profile.other_classes = op.saw_several_classes().into();
+            }
+            _ => {}
+        }
+        profile
+    }
+
+    fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]> {
+        match op_at(site) {
+            (op, Instruction::Switch { .. }) => op.switch_counts().into(),
+            (op, _) => <[u32; 2]>::from(op.branch_counts()).into(),
+        }
+    }
+
+    fn parameter_null_seen(&self, method: MethodId, parameter: usize) -> bool {
+        Method::from_id(method).null_arguments.load(Relaxed) >> parameter.min(31) & 1 != 0
+    }
+
+    fn failures(&self, site: Site, reason: DeoptReason) -> u32 {
+        Method::from_id(site.method).tier2.existing().map_or(0, |tiering| tiering.failures(site.pc, reason))
+    }
+
+    fn class_of(&self, object: ObjectId) -> ClassId {
+        self.with_object(object, Obj::class_id)
+    }
+
+    fn read(&self, object: Option<ObjectId>, offset: u32, ty: BasicType) -> Option<Constant> {
+        let constant = |address: Address| {
+            let bits = address.load_bits(ty);
+            let object = Obj::from_bits(bits).filter(|_| ty == BasicType::Ref);
+            object.map_or(Constant::Bits(bits), |object| Constant::Object(self.intern(object, None)))
+        };
+        match object {
+            Some(id) => {
+                self.with_object(id, |object| has_part(object, offset, ty).then(|| constant(object.at(offset))))
+            }
+            None => Some(self.in_heap(|| constant(Address(offset as usize)))),
+        }
+    }
+
+    fn class_of_mirror(&self, mirror: ObjectId) -> Option<ClassId> {
+        self.mirrored(mirror).filter(|class| !class.is_primitive()).map(|class| class.id)
+    }
+
+    fn array_of_mirror(&self, mirror: ObjectId) -> Option<ClassId> {
+        Some(self.mirrored(mirror)?.existing_array_class()?.id)
+    }
+
+    fn handle_target(&self, handle: ObjectId) -> Option<MethodId> {
+        self.inspect(handle, "java/lang/invoke/MethodHandle", dynamic::handle_target)
+            .filter(can_run)
+            .map(|method| method.id)
+    }
+
+    fn member_target(&self, member: ObjectId) -> Option<(MethodId, Dispatch)> {
+        let method = self.inspect(member, "java/lang/invoke/MemberName", dynamic::member_target)?;
+        (!matches!(method.body, class::Body::Linker(_))).then(|| (method.id, describe::dispatch(method.dispatch)))
+    }
+
+    fn field_by_offset(&self, class: ClassId, offset: u32) -> Option<Field> {
+        let mut fields = Class::from_id(class).ancestry().flat_map(|class| &class.fields);
+        fields.find(|field| !field.is_static() && field.offset == offset).map(|field| self.descriptions.field(field))
+    }
+
+    fn assume_only_target(&self, bound: ClassId, method: MethodId) -> Option<MethodId> {
+        let (bound, method) = (Class::from_id(bound), Method::from_id(method));
+        let target = assumptions::only_target(bound, method)?;
+        self.assume(Assumption::OnlyTarget { bound, method, target });
+        Some(target.id)
+    }
+
+    fn assume_no_values(&self) -> bool {
+        !values::any_loaded() && {
+            self.assume(Assumption::NoValues);
+            true
+        }
+    }
+
+    fn assume_owner(&self, class: ClassId) -> Ownership {
+        match class::record::of(class).owner.load(SeqCst) {
+            abi::UNOWNED => Ownership::Unclaimed,
+            abi::SHARED => Ownership::Shared,
+            owner => {
+                self.assume(Assumption::Owner { class: Class::from_id(class), owner });
+                Ownership::Thread(owner)
+            }
+        }
+    }
+}
