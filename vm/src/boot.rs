@@ -1,10 +1,11 @@
 //! Starts the VM and boots the class library.
 
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::class::Class;
 use crate::class::image::Image;
-use crate::heap::{Handle, Heap, address};
+use crate::heap::{Handle, Heap, Root, address};
 use crate::thread::Thread;
 use crate::{Options, Result, VM, Value, Vm, natives, offset, strings, tier2};
 
@@ -12,6 +13,13 @@ use crate::{Options, Result, VM, Value, Vm, natives, offset, strings, tier2};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BootError(pub(crate) String);
+
+static MAIN_GROUP: LazyLock<Root> = LazyLock::new(|| Root::new(None));
+
+/// The `ThreadGroup` that attached threads join.
+pub(crate) fn main_group() -> Handle {
+    MAIN_GROUP.handle().expect("the library has booted")
+}
 
 /// Sets up all that needs no Java thread.
 pub(crate) fn create_vm(options: Options) -> Result<(), String> {
@@ -55,6 +63,7 @@ fn boot_library(thread: &'static Thread) -> Result<()> {
     let arguments = [system_group.into(), main.into()];
     let main_group =
         thread.construct("java/lang/ThreadGroup", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?;
+    MAIN_GROUP.set(Some(main_group.obj()));
     thread.boot_class("java/lang/Thread$FieldHolder")?;
     thread.create_object(main_group, Some(main), false)?;
 

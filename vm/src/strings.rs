@@ -58,9 +58,13 @@ pub fn length(string: Obj) -> usize {
 }
 
 pub fn to_utf16(string: Obj) -> Vec<u16> {
+    utf16_range(string, 0..length(string))
+}
+
+pub fn utf16_range(string: Obj, range: std::ops::Range<usize>) -> Vec<u16> {
     match contents(string) {
-        (LATIN1, bytes) => bytes.iter().map(|&byte| byte.into()).collect(),
-        (_, bytes) => bytes.as_chunks().0.iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
+        (LATIN1, bytes) => bytes[range].iter().map(|&byte| byte.into()).collect(),
+        (_, bytes) => bytes.as_chunks().0[range].iter().map(|&pair| u16::from_ne_bytes(pair)).collect(),
     }
 }
 

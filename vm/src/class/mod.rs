@@ -33,7 +33,7 @@ pub use self::field::Field;
 use self::initialize::Initialization;
 use self::layout::ValueLayout;
 use self::loader::Loader;
-pub use self::method::{Annotations, Body, Linker, Method, Signature};
+pub use self::method::{Annotations, Body, Linker, Method, Signature, spell};
 use self::module::{Module, Package};
 pub use self::resolve::Loadable;
 use self::resolve::Resolutions;

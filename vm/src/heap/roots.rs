@@ -176,6 +176,17 @@ impl Locals {
         Handle(NonZeroUsize::new(cell.0).expect("a box is not at zero"))
     }
 
+    /// As `push`, but takes a deleted cell near the top if there is one. C code that deletes each reference only
+    /// after making the next would otherwise grow the stack for ever.
+    pub fn push_reusing(&mut self, object: Obj) -> Handle {
+        let recent = self.count.saturating_sub(8)..self.count;
+        let Some(cell) = recent.map(|index| self.cell(index)).find(|cell| cell.load_ref().is_none()) else {
+            return self.push(object);
+        };
+        cell.store(Obj::compress(Some(object)));
+        Handle::from_cell(cell).expect("the cell has just been filled")
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }

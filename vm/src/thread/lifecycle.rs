@@ -37,7 +37,7 @@ fn native_stack_end() -> usize {
     end as usize
 }
 
-fn is_daemon(object: Obj) -> bool {
+pub fn is_daemon(object: Obj) -> bool {
     let holder = object.at(offset!("java/lang/Thread", "holder")).load_ref();
     holder.is_some_and(|holder| holder.at(offset!("java/lang/Thread$FieldHolder", "daemon")).load::<u8>() != 0)
 }

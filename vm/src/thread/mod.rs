@@ -24,6 +24,7 @@ pub struct Thread {
     pub context: ThreadContext,
     /// A `JNIEnv*` is the address of this pointer to the function table.
     pub jni_functions: Cell<usize>,
+    pub jni: crate::natives::jni::State,
     /// False while the thread is blocked or in C code, where it does not touch the heap.
     running: AtomicBool,
     pub stack: RegisterStack,
@@ -55,6 +56,7 @@ impl Thread {
         Self {
             context: ThreadContext { thin_lock, object_root: object.address().0 as u32, ..Default::default() },
             jni_functions: Cell::new(crate::natives::jni_functions()),
+            jni: Default::default(),
             running: AtomicBool::new(false),
             stack: RegisterStack::default(),
             locals: RefCell::default(),

@@ -195,8 +195,17 @@ impl Thread {
     }
 
     /// Visits the Java methods that are running, innermost first, until `visit` breaks.
-    pub fn walk(&self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
-        _ = self.frames().try_for_each(|frame| match frame.method() {
+    pub fn walk(&self, visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        if let Some(top) = self.stack.top.get() {
+            top.walk(visit);
+        }
+    }
+}
+
+impl Frame {
+    /// As [`Thread::walk`], from this frame down.
+    pub fn walk(self, mut visit: impl FnMut(JavaFrame) -> ControlFlow<()>) {
+        _ = std::iter::successors(Some(self), |frame| frame.caller()).try_for_each(|frame| match frame.method() {
             None => tier2::walk(frame, &mut visit),
             Some(method) => {
                 visit(JavaFrame { method, bci: frame.op().map_or(Bci(0), |op| method.running_code().bci_of(op)) })
