@@ -14,6 +14,8 @@ mod ir;
 pub mod metadata;
 mod passes;
 mod simplify;
+#[cfg(test)]
+mod tests;
 mod x64;
 
 use std::time::{Duration, Instant};
@@ -81,7 +83,7 @@ pub fn compile(
     request: &Request,
     scratch: &mut Scratch,
 ) -> Result<Compiled, String> {
-    let mut log = Log { host, options, since: Instant::now(), times: Vec::new(), dumps: Vec::new() };
+    let mut log = Log::new(host, options);
     let build::Built { mut graph, bytecodes, inlining, folded_checks } = build::build(host, options, request)?;
     let checks_before = checks::count(&graph, &folded_checks);
     optimize(&mut graph, &mut log)?;
@@ -134,7 +136,11 @@ struct Log<'a> {
     dumps: Vec<(&'static str, String)>,
 }
 
-impl Log<'_> {
+impl<'a> Log<'a> {
+    fn new(host: &'a dyn Host, options: &'a Options) -> Self {
+        Self { host, options, since: Instant::now(), times: Vec::new(), dumps: Vec::new() }
+    }
+
     fn time(&mut self, phase: &'static str) {
         let now = Instant::now();
         self.times.push((phase, now - std::mem::replace(&mut self.since, now)));

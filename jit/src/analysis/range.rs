@@ -67,6 +67,7 @@ impl Range {
                 let pick = if op == Math::Min { i64::min } else { i64::max };
                 Some(Self::new(pick(a.low, b.low), pick(a.high, b.high)))
             }
+            Op::Math(Math::Negate) => Self::binary(BinaryOp::Sub, Self::new(0, 0), arg(0), whole),
             Op::Select(_) => Some(arg(2).union(arg(3))),
             // While the graph is being built, a loop's phi has no inputs.
             Op::Phi if node.args.iter().all(|&input| graph.bits(input).is_some()) => {

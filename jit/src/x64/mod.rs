@@ -5,7 +5,7 @@
 //! exception continues, so throwing is returning to a different address.
 
 mod arithmetic;
-mod assembler;
+pub(crate) mod assembler;
 mod calls;
 mod control;
 mod disassembly;

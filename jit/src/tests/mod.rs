@@ -1,0 +1,11 @@
+//! The IR that small methods end up as. Each transformation has a near miss that must stay as it is.
+
+mod assembly;
+mod encoding;
+mod loops;
+mod objects;
+mod redundancy;
+mod values;
+mod world;
+
+use self::world::World;
