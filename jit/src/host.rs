@@ -219,7 +219,8 @@ pub trait Host {
     fn known_class(&self, class: KnownClass) -> ClassId;
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool;
     fn is_initialized(&self, class: ClassId) -> bool;
-    fn is_instantiable(&self, class: ClassId) -> bool;
+    /// Whether `Unsafe.allocateInstance` does no more than `new`.
+    fn can_allocate_bare(&self, class: ClassId) -> bool;
     fn mirror(&self, class: ClassId) -> ObjectId;
     /// The method that a receiver of exactly this class runs, unless the call fails.
     fn select(&self, receiver: ClassId, method: MethodId) -> Option<MethodId>;

@@ -30,6 +30,8 @@ impl Aliases {
     pub fn overwritten(&mut self, op: Op) -> u64 {
         match op.overwrites() {
             None => 0,
+            // `Unsafe` can also fill in final fields, as deserialization does.
+            Some(Region::Any) if matches!(op, Op::Store(_)) => u64::MAX,
             Some(Region::Any) => u64::MAX << FINAL_CLASSES,
             Some(region) => 1 << self.class(region),
         }

@@ -192,10 +192,7 @@ impl Builder<'_> {
     }
 
     fn declare_result(&mut self, result: Option<Value>, method: MethodId) {
-        let Some((result, declared)) = result.zip(self.host.method(method).result) else { return };
-        if matches!(self.graph[result].op, Op::Result(_)) && self.graph[result].ty.class.is_none() {
-            self.graph[result].ty = RefType::within(self.host, declared.class);
-        } else {
+        if let Some((result, declared)) = result.zip(self.host.method(method).result) {
             self.refine(result, declared.class);
         }
     }
@@ -214,7 +211,13 @@ impl Builder<'_> {
             }
             self.send(passing, arg, &mut words);
         }
-        Ok(self.call(&words, convention.result))
+        let result = self.call(&words, convention.result);
+        if let Some((result, declared)) = result.zip(self.host.method(method).result)
+            && matches!(self.graph[result].op, Op::Result(_))
+        {
+            self.graph[result].ty = RefType::within(self.host, declared.class);
+        }
+        Ok(result)
     }
 
     fn convention_of(&self, method: MethodId, tolerate_null: bool) -> Convention {

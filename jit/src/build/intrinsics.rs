@@ -210,10 +210,10 @@ impl Builder<'_> {
             }
             Intrinsic::AllocateInstance => {
                 let class = self.emit(Op::Leaf(LeafFunction::ClassOfMirror), Kind::Int, &args[1..]);
-                let class = class_constant(&self.graph, class).filter(|&class| self.host.is_instantiable(class));
+                let class = class_constant(&self.graph, class).filter(|&class| self.host.can_allocate_bare(class));
                 Ok(class.map(|class| Some(self.allocate(class))))
             }
-            Intrinsic::Raw(access) => self.raw_access(access, &args[1..]),
+            Intrinsic::Raw(access) => self.raw_access(access, &args[1..], arms),
         }
     }
 

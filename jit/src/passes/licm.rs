@@ -109,7 +109,7 @@ impl Hoister<'_> {
 
     fn note_tested(&mut self, value: Value, depth: u32) {
         for arg in self.graph[value].args.clone() {
-            if self.graph.kind(arg) == Kind::Ref {
+            if self.graph[arg].kind == Some(Kind::Ref) {
                 self.tested.insert(arg);
             } else if depth > 0 && self.graph[arg].op != Op::Length {
                 self.note_tested(arg, depth - 1);

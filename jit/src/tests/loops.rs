@@ -92,7 +92,6 @@ fn counting_down_checks_the_upper_bound_once() {
         v6 = Sub 0L, v5
         v7 = Add v6, 1L
         Guard(Ge, loop_predicate) v4, v7
-        Guard(Ge, loop_predicate) v4, -2147483647L
         Jump -> b1
     b1: from b0, b2
         v8 = Phi v1, v12

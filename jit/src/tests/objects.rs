@@ -70,17 +70,14 @@ fn an_object_is_allocated_only_where_it_escapes() {
     b0:
         v0 = Parameter(0)
         Poll
-        v1 = New(Cell)
-        Store(Int +8) v1, v0
         Branch(Gt) v0, 0 -> b1, b2
     b1:
-        Jump -> b3
+        Return v0
     b2:
+        v1 = New(Cell)
+        Store(Int +8) v1, v0
         v2 = Call @0, v1
-        Jump -> b3
-    b3: from b1, b2
-        v3 = Load(Int +8) v1
-        Return v3
+        Return v0
     ");
 }
 

@@ -202,7 +202,7 @@ impl Host for World {
         true
     }
 
-    fn is_instantiable(&self, _: ClassId) -> bool {
+    fn can_allocate_bare(&self, _: ClassId) -> bool {
         true
     }
 

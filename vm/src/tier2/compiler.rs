@@ -23,6 +23,8 @@ use crate::{Mode, vm};
 /// Larger methods take too long to compile for what they gain, as HotSpot also judges.
 const LARGEST_METHOD: usize = 12_000;
 
+pub const THREAD_NAME: &str = "compiler";
+
 pub enum Job {
     /// Under whichever convention suits its profile.
     Method,
@@ -53,7 +55,7 @@ pub fn request(thread: &Thread, method: &'static Method, job: Job) {
         return;
     }
     let mut queue = QUEUE.lock();
-    if !queue.has_thread && Thread::spawn("compiler", serve).is_err() {
+    if !queue.has_thread && Thread::spawn(THREAD_NAME, serve).is_err() {
         return tiering.is_queued.store(false, Release);
     }
     queue.has_thread = true;

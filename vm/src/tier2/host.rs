@@ -180,8 +180,11 @@ impl Host for Compilation<'_> {
         Class::from_id(class).is_initialized()
     }
 
-    fn is_instantiable(&self, class: ClassId) -> bool {
-        Class::from_id(class).is_instantiable() && class != self.known_class(KnownClass::Class)
+    fn can_allocate_bare(&self, class: ClassId) -> bool {
+        let is_ordinary =
+            |class: &Class| class.value.is_none() && class.fields.iter().all(|field| !field.is_null_restricted);
+        let (id, class) = (class, Class::from_id(class));
+        class.is_instantiable() && class.ancestry().all(is_ordinary) && id != self.known_class(KnownClass::Class)
     }
 
     fn mirror(&self, class: ClassId) -> ObjectId {
