@@ -1,6 +1,6 @@
 //! What the launcher asks of the VM.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -38,6 +38,19 @@ pub struct Options {
     pub events: report::SinkOptions,
     /// Print the library's version banner (`VersionProps.print`) before the program runs.
     pub show_version: Option<Stream>,
+}
+
+impl Options {
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().rfind(|(other, _)| other == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The folders and jars that `--patch-module` gives for a module.
+    pub fn patches<'a>(&'a self, module: &'a str) -> impl Iterator<Item = &'a Path> {
+        let patches = self.properties.iter().filter(|(name, _)| name.starts_with("jdk.module.patch."));
+        let paths = patches.filter_map(move |(_, patch)| patch.strip_prefix(module)?.strip_prefix('='));
+        paths.flat_map(|paths| paths.split(':')).map(Path::new)
+    }
 }
 
 /// Which tiers run.

@@ -37,6 +37,12 @@ pub(super) fn value_class(
     class.filter(|class| class.value.is_some())
 }
 
+/// The class file that `--patch-module` puts in the place of a boot module's own.
+pub(super) fn patched_class(thread: &Thread, module: &str, name: &str) -> Option<Box<[u8]>> {
+    let read = |path| thread.blocking(|| FILES.lock().read(path, &format!("{name}.class")));
+    vm().options.patches(module).find_map(read).map(Vec::into_boxed_slice)
+}
+
 enum Container {
     Folder(PathBuf),
     /// A `jzfile*` of the JDK's zip library.
@@ -61,8 +67,8 @@ impl Files {
         if let Some(&verdict) = self.verdicts.get(&key) {
             return verdict;
         }
-        let class_path = vm().options.properties.iter().rfind(|(key, _)| key == "java.class.path");
-        let entries = class_path.into_iter().flat_map(|(_, value)| value.split(':')).map(Path::new);
+        let class_path = vm().options.property("java.class.path");
+        let entries = class_path.into_iter().flat_map(|value| value.split(':')).map(Path::new);
         let file_name = format!("{name}.class");
         let bytes = std::iter::once(key.1.as_path()).chain(entries).find_map(|path| self.read(path, &file_name));
         let verdict = bytes.is_some_and(|bytes| memchr::memmem::find(&bytes, VALUE_CLASS.as_bytes()).is_some());

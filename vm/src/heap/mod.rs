@@ -40,6 +40,9 @@ pub struct Statistics {
     pub maximum: usize,
     /// Since the start, counting threads' buffers as used.
     pub allocated: u64,
+    /// The most that has been used, and what the last collection left.
+    pub peak: usize,
+    pub survived: usize,
     pub young: Collections,
     pub full: Collections,
 }
@@ -74,7 +77,12 @@ impl Heap {
 
     pub fn statistics(&self) -> Statistics {
         let state = self.0.lock();
-        Statistics { used: state.spaces.used(), capacity: state.spaces.capacity(), ..state.statistics }
+        let (used, capacity) = (state.spaces.used(), state.spaces.capacity());
+        Statistics { used, capacity, peak: used.max(state.statistics.peak), ..state.statistics }
+    }
+
+    pub fn reset_peak(&self) {
+        self.0.lock().statistics.peak = 0;
     }
 
     /// `System.gc()`.
@@ -115,6 +123,7 @@ impl State {
     fn retire_buffer(&mut self, thread: &Thread) {
         let unused = thread.context.buffer_end.take() - thread.context.buffer_top.take();
         self.statistics.allocated -= unused as u64;
+        thread.activity.allocated.update(|bytes| bytes - unused);
     }
 
     fn allocate(&mut self, thread: &Thread, size: usize) -> Option<usize> {
@@ -129,6 +138,7 @@ impl State {
             start
         };
         self.statistics.allocated += taken as u64;
+        thread.activity.allocated.update(|bytes| bytes + taken);
         if refills {
             self.retire_buffer(thread);
             thread.context.buffer_top.set(start + size);
@@ -159,6 +169,8 @@ impl State {
         references::finish_collection();
         totals.count += 1;
         totals.time += started.elapsed();
+        self.statistics.peak = self.statistics.peak.max(before);
+        self.statistics.survived = self.spaces.used();
         vm().events.emit(report::Event::Collection {
             full: collection != Collection::Young,
             cause: cause.into(),

@@ -1,12 +1,17 @@
 //! flatjvm's own Java classes, and the one change that it makes to the JDK's.
 
+use std::fs;
+use std::sync::LazyLock;
+
 use classfile::{ClassFile, Trust};
 use jit::abi::ClassFlags;
+use parking_lot::Mutex;
+use tempfile::TempDir;
 
 use super::bind::{Env, Raw, bind};
 use crate::class::Class;
 use crate::heap::{Handle, Obj};
-use crate::{Result, arrays};
+use crate::{Result, arrays, vm};
 
 const IDENTITY_EXCEPTION: &str = "java/lang/IdentityException";
 
@@ -22,6 +27,36 @@ const CLASSES: [(&str, &[u8]); 4] =
 /// One of flatjvm's own Java classes, which the boot loader defines.
 pub fn built_in_class(name: &str) -> Option<&'static [u8]> {
     CLASSES.iter().find(|class| class.0 == name).map(|class| class.1)
+}
+
+/// In source mode, the options that show the built-in classes to javac, which reads only files. Otherwise none.
+pub fn source_mode_options() -> &'static [String] {
+    static FOLDER: Mutex<Option<TempDir>> = Mutex::new(None);
+    extern "C" fn remove_folder() {
+        FOLDER.lock().take();
+    }
+    fn extract() -> Option<Vec<String>> {
+        let options = &vm().options;
+        options.property("sun.java.launcher.mode").filter(|&mode| mode == "source")?;
+        let folder = TempDir::with_prefix("flatjvm-").ok()?;
+        let [api, base] = ["api", "base"].map(|name| folder.path().join(name));
+        for (name, bytes) in CLASSES {
+            let path = if name.starts_with("java/") { &base } else { &api }.join(format!("{name}.class"));
+            fs::create_dir_all(path.parent()?).and_then(|()| fs::write(&path, bytes)).ok()?;
+        }
+        *FOLDER.lock() = Some(folder);
+        // SAFETY: the function only removes files.
+        unsafe { libc::atexit(remove_folder) };
+        let mut words = vec![format!("--class-path={}:{}", options.property("java.class.path")?, api.display())];
+        // javac patches a module only once, and not when it compiles for a given release.
+        let has_release = options.enable_preview || options.property("jdk.internal.javac.source").is_some();
+        if !has_release && options.patches("java.base").next().is_none() {
+            words.push(format!("--patch-module=java.base={}", base.display()));
+        }
+        Some(words)
+    }
+    static OPTIONS: LazyLock<Vec<String>> = LazyLock::new(|| extract().unwrap_or_default());
+    &OPTIONS
 }
 
 pub fn find(class: &str, name: &str) -> Option<Raw> {

@@ -13,6 +13,7 @@ mod invoke;
 pub mod jni;
 mod libraries;
 mod loading;
+mod management;
 mod reflection;
 mod signals;
 mod stack;
@@ -96,6 +97,7 @@ fn implemented_here(method: &Method) -> Option<Raw> {
         stack::find,
         signals::find,
         built_in::find,
+        management::find,
     ];
     areas.iter().find_map(|find| find(holder.name, name))
 }

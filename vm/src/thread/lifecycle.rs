@@ -4,7 +4,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{CURRENT, Status, Thread};
 use crate::heap::{Handle, Obj};
@@ -16,8 +16,20 @@ const SMALLEST_STACK_SIZE: usize = 128 << 10;
 const NATIVE_RESERVE: usize = 256 << 10;
 
 static POOL: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
-static NON_DAEMONS: Mutex<usize> = Mutex::new(0);
+static CENSUS: Mutex<Census> = Mutex::new(Census { non_daemons: 0, live: 0, peak: 0, started: 0 });
 static NON_DAEMON_ENDED: Condvar = Condvar::new();
+
+/// Counts of the threads that have a `java.lang.Thread`.
+pub struct Census {
+    non_daemons: usize,
+    pub live: usize,
+    pub peak: usize,
+    pub started: usize,
+}
+
+pub fn census() -> MutexGuard<'static, Census> {
+    CENSUS.lock()
+}
 
 /// Frames here are larger than HotSpot's, and a program should recurse as deeply for the same `-Xss`.
 fn stack_bytes(requested: Option<usize>) -> usize {
@@ -59,6 +71,11 @@ impl Thread {
 
     fn adopt_os_thread(&'static self) {
         self.context.stack_limit.set(native_stack_end() + NATIVE_RESERVE);
+        // SAFETY: the call has no arguments and cannot fail.
+        self.activity.os_id.set(unsafe { libc::gettid() });
+        self.activity.blocks.set(0);
+        self.activity.waits.set(0);
+        self.activity.allocated.set(0);
         CURRENT.set(Some(self));
         self.register();
     }
@@ -119,11 +136,17 @@ impl Thread {
 
     fn mark_alive(object: Obj) {
         Status::Runnable.assign_to(object);
-        *NON_DAEMONS.lock() += usize::from(!is_daemon(object));
+        let mut census = census();
+        census.non_daemons += usize::from(!is_daemon(object));
+        census.started += 1;
+        census.live += 1;
+        census.peak = census.peak.max(census.live);
     }
 
     fn mark_ended(object: Obj) {
-        *NON_DAEMONS.lock() -= usize::from(!is_daemon(object));
+        let mut census = census();
+        census.non_daemons -= usize::from(!is_daemon(object));
+        census.live -= 1;
         NON_DAEMON_ENDED.notify_all();
     }
 
@@ -199,6 +222,6 @@ impl Thread {
 
     /// Waits until at most `remaining` threads keep the VM alive.
     pub fn wait_for_non_daemons(&self, remaining: usize) {
-        self.blocking(|| NON_DAEMON_ENDED.wait_while(&mut NON_DAEMONS.lock(), |count| *count > remaining));
+        self.blocking(|| NON_DAEMON_ENDED.wait_while(&mut census(), |census| census.non_daemons > remaining));
     }
 }

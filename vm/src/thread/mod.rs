@@ -40,7 +40,19 @@ pub struct Thread {
     pub defining: RefCell<Vec<(&'static Loader, &'static str)>>,
     /// Set while an `OutOfMemoryError` is being built, which may run out of memory itself.
     pub out_of_memory: Cell<bool>,
+    pub activity: Activity,
     hash_state: Cell<u32>,
+}
+
+/// What the management beans report of a thread.
+pub struct Activity {
+    pub os_id: Cell<libc::pid_t>,
+    /// The object whose monitor it is entering or waiting on.
+    pub awaited: Root,
+    pub blocks: Cell<u64>,
+    pub waits: Cell<u64>,
+    /// Counting all of its allocation buffer.
+    pub allocated: Cell<usize>,
 }
 
 // SAFETY: the cells are used by the thread itself, or by another one that has stopped the world.
@@ -66,6 +78,13 @@ impl Thread {
             wakeup: Signal::default(),
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
+            activity: Activity {
+                os_id: Cell::new(0),
+                awaited: Root::new(None),
+                blocks: Cell::new(0),
+                waits: Cell::new(0),
+                allocated: Cell::new(0),
+            },
             hash_state: Cell::new(number.wrapping_mul(0x9E37_79B9) | 1),
         }
     }
@@ -92,6 +111,18 @@ impl Thread {
         let result = work();
         self.locals.borrow_mut().truncate(count);
         result
+    }
+
+    /// The objects that a stopped thread has locked. Its frames keep each of them, in order to unlock it.
+    pub fn held_locks(&self) -> Vec<Obj> {
+        let mut held = Vec::new();
+        self.visit_roots(&mut |object| {
+            if self.holds_lock(object) && !held.contains(&object) {
+                held.push(object);
+            }
+            object
+        });
+        held
     }
 
     fn visit_roots(&self, visit: &mut dyn FnMut(Obj) -> Obj) {

@@ -167,10 +167,9 @@ impl Thread {
         }
         let monitor = inflate(object);
         if !self.try_lock(object) {
-            self.scope(|| {
-                self.handle(object);
-                monitor.acquire(self);
-            });
+            self.activity.awaited.set(Some(object));
+            monitor.acquire(self);
+            self.activity.awaited.set(None);
         }
         Ok(())
     }
@@ -226,8 +225,10 @@ impl Thread {
         let reentries = monitor.reentries.swap(0, Relaxed);
         monitor.release();
         let status = if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting };
+        self.activity.awaited.set(Some(object.obj()));
         self.wait_until(status, timeout, || waiter.notified.load(Acquire));
         monitor.acquire(self);
+        self.activity.awaited.set(None);
         monitor.reentries.store(reentries, Relaxed);
         // A thread that was both notified and interrupted returns normally, or the notification would be lost.
         if waiter.notified.load(Acquire) {

@@ -61,6 +61,8 @@ impl Thread {
     /// Blocks in `work`, which shows as `status` to other threads.
     pub(super) fn blocking_as<T>(&self, status: Status, work: impl FnOnce() -> T) -> T {
         let show = |status: Status| self.object.get().map(|object| status.assign_to(object));
+        let count = if status == Status::Blocked { &self.activity.blocks } else { &self.activity.waits };
+        count.update(|count| count + 1);
         show(status);
         let result = self.blocking(work);
         show(Status::Runnable);
