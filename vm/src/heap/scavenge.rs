@@ -35,7 +35,7 @@ pub fn run(spaces: &mut Spaces, world: &World) {
     }
     world.visit_roots(&mut |object| if scavenger.is_condemned(object) { scavenger.evacuate(object) } else { object });
     scavenger.drain();
-    for_each_dirty_card(old, |card| scavenger.scan_card(card));
+    for_each_dirty_card(old, |card| scavenger.scan_card(card.start));
     Discovered::process(&mut scavenger);
 
     std::mem::swap(&mut spaces.survivor, &mut spaces.spare);
@@ -63,7 +63,9 @@ impl Scavenger<'_> {
         object.address() >= self.young_start && !self.target.contains(&object.address())
     }
 
-    fn scan_card(&mut self, card: Range<usize>) {
+    /// Objects promoted onto the last card are scanned too, or cleaning it would lose their marks.
+    fn scan_card(&mut self, start: usize) {
+        let card = start..self.spaces.old.top.min(start + CARD_SIZE);
         let mut address = self.spaces.first_object(card.start).address();
         while address < card.end {
             let object = Obj::starting_at(address);
