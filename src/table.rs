@@ -83,13 +83,14 @@ pub fn all() -> impl Iterator<Item = &'static Spec> {
     SECTIONS.iter().flat_map(|(_, options)| *options)
 }
 
-pub const SECTIONS: [(&str, &[Spec]); 7] = [
+pub const SECTIONS: [(&str, &[Spec]); 8] = [
     ("The program", PROGRAM),
     ("Modules", MODULES),
     ("Assertions", ASSERTIONS),
     ("Memory", MEMORY),
     ("Compilation", COMPILATION),
     ("Seeing what happens", TRACING),
+    ("Testing the VM", TESTING),
     ("About flatjvm", ABOUT),
 ];
 
@@ -276,6 +277,40 @@ const COMPILATION: &[Spec] = &[
         "`exclude`, `compileonly`, `dontinline` or `print` the methods that match, as in `print,pkg.Class::name*`",
     ),
     option("-XX:+PerfMap", Switch(|r, on| r.options.perf_map = on), "Name compiled methods for Linux's `perf`"),
+];
+
+const TESTING: &[Spec] = &[
+    option(
+        "-XX:+StressGC",
+        Switch(|r, on| r.options.stress_gc = on),
+        "Collect often, at allocations and compiled polls",
+    ),
+    option(
+        "-XX:+StressDeopt",
+        Switch(|r, on| r.options.stress_deopt = on),
+        "Deoptimize often, at guards, polls and returns",
+    ),
+    option(
+        "-XX:StressSeed=",
+        Joined("N", Checked(|r, seed| seed.parse().map(|n| r.options.stress_seed = n).context("expected a number"))),
+        "Choose other points for those two",
+    ),
+    option(
+        "-XX:StressInterval=",
+        Joined(
+            "N",
+            Checked(|r, gap| {
+                gap.parse().map(|n| r.options.stress_interval = Some(n)).context("expected a positive number")
+            }),
+        ),
+        "The mean gap between the first such points. Default: 100",
+    ),
+    option("-XX:+VerifyHeap", Switch(|r, on| r.options.verify_heap = on), "Check the heap before each collection"),
+    option(
+        "-XX:+VerifyIR",
+        Switch(|r, on| r.options.verify_ir = Some(on)),
+        "Check the IR after each pass, and crash on any fault of the compiler",
+    ),
 ];
 
 const TRACING: &[Spec] = &[

@@ -19,7 +19,9 @@ pub const MODES: &[&str] = &[
     "-Xint",
     "-XX:CompileThreshold=100",
     "-Xbatch -XX:CompileThreshold=100",
-    "-Xbatch -XX:CompileThreshold=100 -XX:DisablePasses=inline",
+    "-Xbatch -XX:CompileThreshold=100 -XX:+StressDeopt",
+    "-Xbatch -XX:CompileThreshold=100 -XX:+StressGC -XX:DisablePasses=inline",
+    "-Xbatch -XX:CompileThreshold=100 -XX:+StressGC -XX:+StressDeopt",
     "-Xcomp",
 ];
 
@@ -78,7 +80,9 @@ impl Tester {
             let mut outputs = self.run(&programs, flags)?.into_iter();
             pending.retain(|(program, expected)| {
                 let output = outputs.next().expect("each program has an output");
-                let Some(symptom) = output.map_or_else(Some, |actual| difference(expected, &actual)) else { return true };
+                let Some(symptom) = output.map_or_else(Some, |actual| difference(expected, &actual)) else {
+                    return true;
+                };
                 failures.push(Failure { program: (*program).clone(), flags: flags.into(), symptom });
                 false
             });
@@ -107,7 +111,9 @@ impl Tester {
             let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
             let mut command = Command::new(&self.flatjvm);
             command.current_dir(&self.folder).args(flags.split_whitespace());
-            command.args(["-Xmx256m", "-cp", &format!(".:{SUPPORT}"), "Batch"]).args(rest.iter().map(|it| &it.name));
+            command
+                .args(["-Xmx256m", "-XX:+VerifyIR", "-cp", &format!(".:{SUPPORT}"), "Batch"])
+                .args(rest.iter().map(|it| &it.name));
             let mut child = command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?).spawn()?;
             let mut printed = 0;
             let status = loop {
@@ -120,7 +126,8 @@ impl Tester {
                 child.kill()?;
                 child.wait()?;
             }
-            let [stdout, stderr] = [fs::read(stdout)?, fs::read(stderr)?].map(|it| String::from_utf8_lossy(&it).into_owned());
+            let [stdout, stderr] =
+                [fs::read(stdout)?, fs::read(stderr)?].map(|it| String::from_utf8_lossy(&it).into_owned());
             let mut finished = split_outputs(&stdout);
             let is_clean = status.is_some_and(|status| status.success()) && finished.len() == rest.len();
             finished.truncate(rest.len() - usize::from(!is_clean));

@@ -173,6 +173,8 @@ pub struct ThreadContext {
     pub exception: std::cell::Cell<usize>,
     /// The address of the root that holds the `java.lang.Thread`.
     pub object_root: u32,
+    /// In the stress modes, guards and polls count this down, and fail once it is negative.
+    pub stress_countdown: std::cell::Cell<i32>,
     pub transfer: Transfer,
 }
 

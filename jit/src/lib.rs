@@ -36,6 +36,11 @@ pub struct Options {
     pub disabled_passes: Vec<String>,
     /// Whether to keep the IR after each pass.
     pub dumps: bool,
+    /// Whether to check the IR after each pass, and panic if it is broken.
+    pub verifies: bool,
+    /// Whether guards, and whether polls, count down `ThreadContext::stress_countdown`.
+    pub stresses_guards: bool,
+    pub stresses_polls: bool,
 }
 
 impl Options {
@@ -86,7 +91,7 @@ pub fn compile(
     let mut log = Log::new(host, options);
     let build::Built { mut graph, bytecodes, inlining, folded_checks } = build::build(host, options, request)?;
     let checks_before = checks::count(&graph, &folded_checks);
-    optimize(&mut graph, &mut log)?;
+    optimize(&mut graph, &mut log);
     let checks = if checks_before.is_empty() { Vec::new() } else { checks::count(&graph, &Default::default()) };
     let loops = checks_before.into_iter().filter_map(|(marker, checks_before)| {
         let checks = checks.iter().find(|entry| entry.0 == marker)?.1;
@@ -94,7 +99,7 @@ pub fn compile(
     });
     let loops = loops.collect();
     let x64::Code { code, instruction_bytes, relocations, frames } =
-        x64::generate(&graph, host, scratch, &mut |phase| log.time(phase))?;
+        x64::generate(&graph, host, options, scratch, &mut |phase| log.time(phase))?;
     Ok(Compiled {
         code,
         instruction_bytes,
@@ -108,9 +113,9 @@ pub fn compile(
     })
 }
 
-fn optimize(graph: &mut Graph, log: &mut Log) -> Result<(), String> {
+fn optimize(graph: &mut Graph, log: &mut Log) {
     passes::clean(graph);
-    log.finish("build", graph)?;
+    log.finish("build", graph);
     let mut settled = None;
     for pass in passes::PIPELINE {
         if (pass.is_optional && !log.options.enables(pass.name)) || settled == Some(pass.name) {
@@ -119,13 +124,12 @@ fn optimize(graph: &mut Graph, log: &mut Log) -> Result<(), String> {
         let changed = (pass.run)(graph, log.host);
         if changed {
             passes::clean(graph);
-            log.finish(pass.name, graph)?;
+            log.finish(pass.name, graph);
         } else {
             log.time(pass.name);
         }
         settled = if pass.is_idempotent { Some(pass.name) } else { settled.filter(|_| !changed) };
     }
-    Ok(())
 }
 
 struct Log<'a> {
@@ -146,18 +150,17 @@ impl<'a> Log<'a> {
         self.times.push((phase, now - std::mem::replace(&mut self.since, now)));
     }
 
-    fn finish(&mut self, phase: &'static str, graph: &Graph) -> Result<(), String> {
+    fn finish(&mut self, phase: &'static str, graph: &Graph) {
         self.time(phase);
         if self.options.dumps {
             self.dumps.push((phase, ir::print(graph, self.host, true)));
         }
-        if cfg!(debug_assertions) {
-            ir::verify(graph).map_err(|problem| {
-                let listing = if self.options.dumps { ir::print(graph, self.host, true) } else { String::new() };
-                format!("after {phase}: {problem}\n{listing}").trim_end().to_owned()
-            })?;
+        if (self.options.verifies || cfg!(test))
+            && let Err(problem) = ir::verify(graph)
+        {
+            let listing = if self.options.dumps { ir::print(graph, self.host, true) } else { String::new() };
+            panic!("after {phase}: {problem}\n{listing}");
         }
         self.since = Instant::now();
-        Ok(())
     }
 }

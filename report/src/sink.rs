@@ -2,6 +2,7 @@
 //!
 //! Each line goes out in one unbuffered write, so the log is whole up to the moment of a crash.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,6 +13,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use crate::{Event, FORMAT, Record, text};
+
+const RECENT_EVENTS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SinkOptions {
@@ -43,6 +46,7 @@ struct Outputs {
     deoptimizations: Output,
     collections: Output,
     collection_count: u64,
+    recent: VecDeque<Record>,
 }
 
 impl Sink {
@@ -54,6 +58,7 @@ impl Sink {
             deoptimizations: Output::open(options.print_deoptimization.then_some(Destination::Stderr))?,
             collections: Output::open(options.gc_log.clone())?,
             collection_count: 0,
+            recent: VecDeque::new(),
         };
         let sink = Sink { start: Instant::now(), outputs: Mutex::new(outputs) };
         sink.emit(Event::Start { format: FORMAT });
@@ -69,6 +74,15 @@ impl Sink {
         outputs.deoptimizations.write(|| text::deoptimization(&record));
         outputs.collections.write(|| text::collection(&record, outputs.collection_count));
         outputs.collection_count += u64::from(matches!(record.event, Event::Collection { .. }));
+        if outputs.recent.len() == RECENT_EVENTS {
+            outputs.recent.pop_front();
+        }
+        outputs.recent.push_back(record);
+    }
+
+    /// The last few events, as lines of the log.
+    pub fn recent(&self) -> Vec<String> {
+        self.outputs.lock().recent.iter().filter_map(|record| serde_json::to_string(record).ok()).collect()
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) fn create_vm(options: Options) -> Result<(), String> {
     let heap = Heap::reserve(&options)?;
     let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;
     VM.set(Vm { options, started, events, heap, image }).map_err(|_| "a process can hold only one VM")?;
+    crate::crash::install_handlers();
     tier2::initialize()
 }
 

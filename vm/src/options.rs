@@ -35,6 +35,13 @@ pub struct Options {
     /// Name compiled code in `/tmp/perf-PID.map`.
     pub perf_map: bool,
     pub print_inlining: bool,
+    pub stress_gc: bool,
+    pub stress_deopt: bool,
+    pub stress_seed: u64,
+    pub stress_interval: Option<std::num::NonZeroU32>,
+    pub verify_heap: bool,
+    /// By default, only in builds with assertions.
+    pub verify_ir: Option<bool>,
     pub events: report::SinkOptions,
     /// Print the library's version banner (`VersionProps.print`) before the program runs.
     pub show_version: Option<Stream>,

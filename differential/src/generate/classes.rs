@@ -22,7 +22,8 @@ impl Field {
 pub const CELL_ARGUMENTS: usize = 3;
 
 /// The subclasses of `Base`, with their superclasses.
-pub const SUBCLASSES: [(&str, &str); 4] = [("First", "Base"), ("Second", "Base"), ("Third", "First"), ("Last", "Second")];
+pub const SUBCLASSES: [(&str, &str); 4] =
+    [("First", "Base"), ("Second", "Base"), ("Third", "First"), ("Last", "Second")];
 
 impl Generator {
     pub(super) fn declare_classes(&mut self) {
@@ -128,7 +129,8 @@ impl Generator {
         for (index, fields) in self.values.clone().into_iter().enumerate() {
             let (name, methods) = (Value(index).java(), self.shape_methods(Value(index), index + 10, true));
             let class = if self.one_in(3) {
-                let declarations: Code = fields.iter().map(|field| code!("$;\n", field.declaration("final "))).collect();
+                let declarations: Code =
+                    fields.iter().map(|field| code!("$;\n", field.declaration("final "))).collect();
                 let constructor = constructor(&name, &fields, Code::default());
                 code!("static final class $ implements Shape {\n$$", &name, declarations, constructor)
             } else {

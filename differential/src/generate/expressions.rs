@@ -69,7 +69,14 @@ impl Generator {
         self.produce(&[
             (14, &|g| if ty.is_primitive() { g.number(ty, depth) } else { g.object(ty, depth) }),
             (7, &|g| g.place(ty, depth, false)),
-            (2, &|g| Some(code!("($ ? $ : $)", g.expression(&Boolean, depth), g.expression(ty, depth), g.expression(ty, depth)))),
+            (2, &|g| {
+                Some(code!(
+                    "($ ? $ : $)",
+                    g.expression(&Boolean, depth),
+                    g.expression(ty, depth),
+                    g.expression(ty, depth)
+                ))
+            }),
             (3, &|g| g.call(|result| result == ty, depth).map(|call| call.0)),
             (2, &|g| g.virtual_call(ty, depth)),
             (1, &|g| g.assignable(ty).map(|variable| code!("($ = $)", variable, g.expression(ty, depth)))),
@@ -118,11 +125,14 @@ impl Generator {
             }
             Op => self.lambda(),
             Maybe(inner) if self.rng.bool() => self.expression(inner, depth + 1),
-            Maybe(inner) => code!("($ ? null : $)", self.expression(&Boolean, depth), self.expression(inner, depth + 1)),
+            Maybe(inner) => {
+                code!("($ ? null : $)", self.expression(&Boolean, depth), self.expression(inner, depth + 1))
+            }
             Erased(inner) => code!("((Object) $)", self.expression(inner, depth + 1)),
             Array(_) if !self.can_afford(self.length) => return None,
             Array(element) if (element.is_primitive() || matches!(**element, Maybe(_))) && self.rng.bool() => {
-                let length = if self.rng.bool() { self.length.to_string() } else { format!("{} + off % 50", self.length) };
+                let length =
+                    if self.rng.bool() { self.length.to_string() } else { format!("{} + off % 50", self.length) };
                 code!("($)", element.new_array(&length))
             }
             Array(_) if self.rng.bool() => code!("$.clone()", self.expression(ty, depth)),
@@ -163,14 +173,23 @@ impl Generator {
         Some(match self.rng.u8(..6) {
             0 | 1 if has_identity => code!("((Object) $ == $)", subject, self.expression(&ty, depth)),
             2 if self.observes_values && ty.is_value() => {
-                code!("(System.identityHashCode($) == System.identityHashCode($))", subject, self.expression(&ty, depth))
+                code!(
+                    "(System.identityHashCode($) == System.identityHashCode($))",
+                    subject,
+                    self.expression(&ty, depth)
+                )
             }
             2 if ty == Cell => code!("Thread.holdsLock($)", subject),
             3 => {
-                let classes = ["Shape", "Base", "First", "Last", "Value0", "Cell", "Object[]", "Value0[]", "Comparable"];
+                let classes =
+                    ["Shape", "Base", "First", "Last", "Value0", "Cell", "Object[]", "Value0[]", "Comparable"];
                 code!("((Object) $ instanceof $)", subject, self.pick(&classes))
             }
-            4 => code!("((Object) $.getClass() == $.class)", subject, self.pick(&["First", "Value0", "Value0[]", "int[]"])),
+            4 => code!(
+                "((Object) $.getClass() == $.class)",
+                subject,
+                self.pick(&["First", "Value0", "Value0[]", "int[]"])
+            ),
             _ => code!("($ $ null)", subject, self.pick(&["==", "!="])),
         })
     }

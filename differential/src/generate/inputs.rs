@@ -44,7 +44,8 @@ impl Generator {
         let (some, draw, hash) = (self.plain_instance(ty), self.draw(ty), self.hash_of_x(ty));
         self.declare(&format!("some{tag}"), code!("static $ some$() {\nreturn $;\n}\n", &java, &tag, some));
         self.declare(&format!("draw{tag}"), code!("static $ draw$(Trial t) {\n$}\n", &java, &tag, draw));
-        let hash = code!("static long hash$($ x) {\nif (x == null) return 7;\nlong h = 1;\n$return h;\n}\n", &tag, java, hash);
+        let hash =
+            code!("static long hash$($ x) {\nif (x == null) return 7;\nlong h = 1;\n$return h;\n}\n", &tag, java, hash);
         self.declare(&format!("hash{tag}"), hash);
         let parts = match ty {
             Maybe(inner) | Erased(inner) | Array(inner) => vec![(**inner).clone()],
@@ -76,7 +77,9 @@ impl Generator {
             Maybe(_) => "null".into(),
             Erased(inner) => inner.simplest().into(),
             Array(_) => code!("shared$", ty.tag()),
-            _ => code!("new $($)", ty.java(), Code::list(self.arguments_of(ty).iter().map(|field| field.ty.simplest()))),
+            _ => {
+                code!("new $($)", ty.java(), Code::list(self.arguments_of(ty).iter().map(|field| field.ty.simplest())))
+            }
         }
     }
 
@@ -87,7 +90,8 @@ impl Generator {
             Op => "t.wild(Trial.CLASSES, 2) ? x -> x ^ 5 : t.wild(Trial.CLASSES, 2) ? Math::abs : x -> x * 3".into(),
             Base => {
                 let usual = self.pick(&[1, 1, 2, 4]);
-                let cases = SUBCLASSES.iter().enumerate().map(|(index, class)| code!("k == $ ? $.make() : ", index, class.0));
+                let cases =
+                    SUBCLASSES.iter().enumerate().map(|(index, class)| code!("k == $ ? $.make() : ", index, class.0));
                 let choice = "int k = t.below(t.wild(Trial.CLASSES, 2) ? 4 : $);\nreturn (Base) ($null);\n";
                 return code!(choice, usual, cases.collect::<Code>());
             }
@@ -105,10 +109,15 @@ impl Generator {
             Array(element) => {
                 let array = self.empty_array(element);
                 let is_restricted = self.observes_values && !matches!(**element, Maybe(_));
-                let is_null = if is_restricted { "!strict && t.wild(Trial.ELEMENTS, 40)" } else { "t.wild(Trial.ELEMENTS, 40)" };
+                let is_null =
+                    if is_restricted { "!strict && t.wild(Trial.ELEMENTS, 40)" } else { "t.wild(Trial.ELEMENTS, 40)" };
                 let fill = "int n = t.length();\n$for (int i = 0; i < n; i++) a[i] = $;\nreturn a;\n";
                 let drawn = match &**element {
-                    Erased(inner) => code!("a.getClass() != Object[].class ? draw$(t) : $", inner.tag(), input_or_null(element, is_null)),
+                    Erased(inner) => code!(
+                        "a.getClass() != Object[].class ? draw$(t) : $",
+                        inner.tag(),
+                        input_or_null(element, is_null)
+                    ),
                     _ => input_or_null(element, is_null),
                 };
                 return code!(fill, array, drawn);
@@ -135,8 +144,10 @@ impl Generator {
             layouts.push(format!("Values.newNullRestrictedArray({}.class, n, {})", actual.java(), actual.simplest()));
         }
         let (usual, count) = (self.rng.usize(..layouts.len()), layouts.len());
-        let cases: Code = layouts.iter().enumerate().map(|(index, layout)| code!("k == $ ? $ : ", index, layout)).collect();
-        let declaration = "int k = t.wild(Trial.CLASSES, 2) ? t.below($) : $;\nboolean strict = k == 2;\n$[] a = $null;\n";
+        let cases: Code =
+            layouts.iter().enumerate().map(|(index, layout)| code!("k == $ ? $ : ", index, layout)).collect();
+        let declaration =
+            "int k = t.wild(Trial.CLASSES, 2) ? t.below($) : $;\nboolean strict = k == 2;\n$[] a = $null;\n";
         code!(declaration, count, usual, element.java(), cases)
     }
 

@@ -44,7 +44,8 @@ impl Generator {
         let (start, limit) = (shifted(start), shifted(limit));
         let tests = if is_upward { [("<", ">"), ("<=", ">=")] } else { [(">", "<"), (">=", "<=")] };
         let (test, mirrored) = if stride == 1 && self.one_in(6) { ("!=", "!=") } else { self.pick(&tests) };
-        let test = if self.one_in(5) { format!("{limit} {mirrored} {counter}") } else { format!("{counter} {test} {limit}") };
+        let test =
+            if self.one_in(5) { format!("{limit} {mirrored} {counter}") } else { format!("{counter} {test} {limit}") };
         let advance = format!("{counter} {}= {stride}", if is_upward { '+' } else { '-' });
 
         let passes = self.scope.passes;
@@ -52,7 +53,14 @@ impl Generator {
         let (shape, ends_first) = (self.rng.u8(..8), self.rng.bool());
         let (slack, can_continue) = ((below, above), ends_first && shape > 2);
         let (name, ty) = (counter.clone(), counter_type.clone());
-        self.scope.loops.push(Loop { label: label.clone(), counter: name, counter_type: ty, position, slack, can_continue });
+        self.scope.loops.push(Loop {
+            label: label.clone(),
+            counter: name,
+            counter_type: ty,
+            position,
+            slack,
+            can_continue,
+        });
         let (declarations, ending) = self.ending(&label);
         let count = self.rng.usize(..4);
         let statements = self.statements(count, depth - 1);
@@ -76,7 +84,8 @@ impl Generator {
 
     /// With the least that it is in a tame call.
     fn low_bound(&mut self) -> (String, i32) {
-        let (bound, least) = self.pick(&[("lo", 2), ("lo", 2), ("lo - 1", 1), ("0", 0), ("1", 1), ("2", 2), ("off", 0)]);
+        let (bound, least) =
+            self.pick(&[("lo", 2), ("lo", 2), ("lo - 1", 1), ("0", 0), ("1", 1), ("2", 2), ("off", 0)]);
         match self.scope.loops.last() {
             Some(outer) if self.rng.u8(..4) == 0 => (format!("({} >> 2)", outer.position), 0),
             _ => (bound.to_owned(), least),

@@ -7,8 +7,15 @@ use super::types::Type::{self, *};
 use crate::code::{Code, code};
 
 /// What every method knows of the current call, as parameters or from static fields. See `Trial.java`.
-const SETTINGS: [(&str, &str); 7] =
-    [("int", "lo"), ("int", "hi"), ("int", "off"), ("int", "step"), ("int", "base"), ("long", "far"), ("boolean", "cold")];
+const SETTINGS: [(&str, &str); 7] = [
+    ("int", "lo"),
+    ("int", "hi"),
+    ("int", "off"),
+    ("int", "step"),
+    ("int", "base"),
+    ("long", "far"),
+    ("boolean", "cold"),
+];
 
 /// Roughly how many expressions a call on trial may evaluate in any one of its calls or loops.
 const BUDGET: u32 = 2500;
@@ -96,7 +103,8 @@ impl Generator {
             }
         }
         let result = self.scope.result.clone().expect("a method has a result");
-        let rest = code!("long sum = 0;\n$total += sum;\nreturn $;\n", Code::from_iter(parts), self.expression(&result, 2));
+        let rest =
+            code!("long sum = 0;\n$total += sum;\nreturn $;\n", Code::from_iter(parts), self.expression(&result, 2));
         let text = rest.flatten();
         let needed = SETTINGS.iter().filter(|setting| !given.contains(setting) && text.contains(setting.1));
         needed.map(|(ty, name)| code!("$ $ = $;\n", ty, name, name.to_uppercase()).statement()).chain([rest]).collect()
@@ -106,10 +114,12 @@ impl Generator {
         let body = self.body(&method.settings, locals, middle);
         let depth = method.is_recursive.then(|| "int depth".to_owned());
         let settings = method.settings.iter().map(|(ty, name)| format!("{ty} {name}"));
-        let parameters = method.parameters.iter().map(|parameter| format!("{} {}", parameter.ty.java(), parameter.name));
+        let parameters =
+            method.parameters.iter().map(|parameter| format!("{} {}", parameter.ty.java(), parameter.name));
         let parameters = Code::list(depth.into_iter().chain(parameters).chain(settings));
         let modifier = if self.one_in(10) { "synchronized " } else { "" };
-        let definition = code!("static $$ $($) {\n$}\n", modifier, method.result.java(), &method.name, parameters, body);
+        let definition =
+            code!("static $$ $($) {\n$}\n", modifier, method.result.java(), &method.name, parameters, body);
         self.declare(&method.name, definition);
         method.cost = self.scope.cost * if method.is_recursive { RECURSION_DEPTH + 1 } else { 1 };
     }
@@ -191,10 +201,16 @@ impl Generator {
             numbers.push(code!("$ = t.$();\n", name.to_uppercase(), name).statement());
         }
         for (index, Variable { name, ty, .. }) in method.parameters.iter().enumerate() {
-            declarations.push(code!("$ $ = $;\n", ty.java(), name, if ty.is_primitive() { ty.simplest() } else { "null".into() }));
+            declarations.push(code!(
+                "$ $ = $;\n",
+                ty.java(),
+                name,
+                if ty.is_primitive() { ty.simplest() } else { "null".into() }
+            ));
             let twin = method.parameters[..index].iter().find(|other| other.ty == *ty);
             let alias = twin.map_or(Code::default(), |twin| code!("t.wild(Trial.CLASSES, 2) ? $ : ", &twin.name));
-            if ty.is_primitive() { &mut numbers } else { &mut objects }.push(code!("$ = $$;\n", name, alias, input(ty)).statement());
+            if ty.is_primitive() { &mut numbers } else { &mut objects }
+                .push(code!("$ = $$;\n", name, alias, input(ty)).statement());
             reviews.push(code!("t.see($);\n", hash(ty, name)).statement());
         }
         let arguments = method.parameters.iter().map(|parameter| parameter.name.clone());

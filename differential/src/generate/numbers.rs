@@ -7,36 +7,111 @@ use crate::code::{Code, code};
 
 const INTEGER_EDGES: [i64; 22] = {
     let (max, min) = (i32::MAX as i64, i32::MIN as i64);
-    [0, 1, -1, 7, 10, 31, 32, 33, 63, 64, 127, -128, 255, 1000, 0xffff, max, min, max - 1, min + 1, 0xffff_ffff, i64::MAX, i64::MIN]
+    [
+        0,
+        1,
+        -1,
+        7,
+        10,
+        31,
+        32,
+        33,
+        63,
+        64,
+        127,
+        -128,
+        255,
+        1000,
+        0xffff,
+        max,
+        min,
+        max - 1,
+        min + 1,
+        0xffff_ffff,
+        i64::MAX,
+        i64::MIN,
+    ]
 };
 
 const REALS: [&str; 14] = [
-    "0.0", "-0.0", "1.0", "-1.0", "2.0", "0.5", "0.1", "3.75", "-8.0", "1e10", "0x1p-126", "0x1p1023", "Double.NaN",
+    "0.0",
+    "-0.0",
+    "1.0",
+    "-1.0",
+    "2.0",
+    "0.5",
+    "0.1",
+    "3.75",
+    "-8.0",
+    "1e10",
+    "0x1p-126",
+    "0x1p1023",
+    "Double.NaN",
     "Double.POSITIVE_INFINITY",
 ];
 
 /// In these, `#` stands for the wrapper class.
 const INTEGER_UNARY: [&str; 13] = [
-    "(- $)", "(~$)", "Math.abs($)", "#.bitCount($)", "#.numberOfLeadingZeros($)", "#.numberOfTrailingZeros($)",
-    "#.reverseBytes($)", "#.reverse($)", "#.signum($)", "#.highestOneBit($)", "#.lowestOneBit($)", "#.hashCode($)",
+    "(- $)",
+    "(~$)",
+    "Math.abs($)",
+    "#.bitCount($)",
+    "#.numberOfLeadingZeros($)",
+    "#.numberOfTrailingZeros($)",
+    "#.reverseBytes($)",
+    "#.reverse($)",
+    "#.signum($)",
+    "#.highestOneBit($)",
+    "#.lowestOneBit($)",
+    "#.hashCode($)",
     "Math.negateExact($)",
 ];
 const INTEGER_BINARY: [&str; 6] = ["($ + $)", "($ - $)", "($ * $)", "($ & $)", "($ | $)", "($ ^ $)"];
 const INTEGER_LIBRARY: [&str; 8] = [
-    "Math.min($, $)", "Math.max($, $)", "#.compare($, $)", "#.compareUnsigned($, $)", "Math.addExact($ >> 1, $ >> 1)",
-    "Math.multiplyExact($ >> 20, (byte) $)", "Math.multiplyHigh($, $)", "Math.unsignedMultiplyHigh($, $)",
+    "Math.min($, $)",
+    "Math.max($, $)",
+    "#.compare($, $)",
+    "#.compareUnsigned($, $)",
+    "Math.addExact($ >> 1, $ >> 1)",
+    "Math.multiplyExact($ >> 20, (byte) $)",
+    "Math.multiplyHigh($, $)",
+    "Math.unsignedMultiplyHigh($, $)",
 ];
 const DIVISIONS: [&str; 10] = [
-    "($ / $)", "($ / $)", "($ / $)", "($ % $)", "($ % $)", "($ % $)", "Math.floorMod($, $)", "Math.floorDiv($, $)",
-    "#.divideUnsigned($, $)", "#.remainderUnsigned($, $)",
+    "($ / $)",
+    "($ / $)",
+    "($ / $)",
+    "($ % $)",
+    "($ % $)",
+    "($ % $)",
+    "Math.floorMod($, $)",
+    "Math.floorDiv($, $)",
+    "#.divideUnsigned($, $)",
+    "#.remainderUnsigned($, $)",
 ];
 const SHIFTS: [&str; 5] = ["($ << $)", "($ >> $)", "($ >>> $)", "#.rotateLeft($, $)", "#.rotateRight($, $)"];
 const REAL_UNARY: [&str; 8] = [
-    "(- $)", "Math.abs($)", "Math.sqrt($)", "Math.floor($)", "Math.ceil($)", "Math.rint($)", "Math.signum($)", "Math.round($)",
+    "(- $)",
+    "Math.abs($)",
+    "Math.sqrt($)",
+    "Math.floor($)",
+    "Math.ceil($)",
+    "Math.rint($)",
+    "Math.signum($)",
+    "Math.round($)",
 ];
 const REAL_BINARY: [&str; 11] = [
-    "($ + $)", "($ + $)", "($ - $)", "($ * $)", "($ * $)", "($ / $)", "($ / $)", "($ % $)", "Math.min($, $)",
-    "Math.max($, $)", "#.compare($, $)",
+    "($ + $)",
+    "($ + $)",
+    "($ - $)",
+    "($ * $)",
+    "($ * $)",
+    "($ / $)",
+    "($ / $)",
+    "($ % $)",
+    "Math.min($, $)",
+    "Math.max($, $)",
+    "#.compare($, $)",
 ];
 
 impl Generator {
@@ -58,7 +133,8 @@ impl Generator {
 
     /// A constant, a loop's counter or one of the call's settings.
     pub(super) fn simple_number(&mut self, ty: &Type) -> Option<Code> {
-        let counter = self.rng.choice(&self.scope.loops).filter(|it| it.counter_type == *ty).map(|it| it.counter.clone());
+        let counter =
+            self.rng.choice(&self.scope.loops).filter(|it| it.counter_type == *ty).map(|it| it.counter.clone());
         Some(match (self.rng.u8(..3), ty, counter) {
             (0 | 1, _, Some(counter)) => counter.into(),
             (0, Int, _) => self.pick(&["lo", "hi", "off", "step", "base"]).into(),
@@ -75,7 +151,11 @@ impl Generator {
             Boolean => self.boolean(depth),
             Byte | Char | Short => {
                 let (left, right) = (self.expression(ty, depth), self.expression(ty, depth));
-                let wide = if self.rng.bool() { code!(self.pick(&INTEGER_BINARY), left, right) } else { self.expression(&Int, depth + 1) };
+                let wide = if self.rng.bool() {
+                    code!(self.pick(&INTEGER_BINARY), left, right)
+                } else {
+                    self.expression(&Int, depth + 1)
+                };
                 Some(code!("(($) $)", ty.java(), wide))
             }
             Int | Long => self.integer(ty, depth),

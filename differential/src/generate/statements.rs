@@ -107,7 +107,9 @@ impl Generator {
     fn jump(&mut self) -> Option<Code> {
         let (target, result) = (self.rng.choice(&self.scope.loops).cloned(), self.scope.result.clone()?);
         Some(match (self.rng.u8(..6), target) {
-            (0 | 1, Some(target)) if target.can_continue => code!("if ($) continue $;\n", self.condition(), target.label),
+            (0 | 1, Some(target)) if target.can_continue => {
+                code!("if ($) continue $;\n", self.condition(), target.label)
+            }
             (0..3, Some(target)) => code!("if ($) break $;\n", self.rarity(), target.label),
             (0 | 3, _) => code!("if ($) {\ntotal += sum;\nreturn $;\n}\n", self.rarity(), self.expression(&result, 1)),
             (4, _) => code!("if ($) throw new IllegalStateException();\n", self.rarity()),
@@ -130,7 +132,9 @@ impl Generator {
         let [start, other] = [(); 2].map(|()| self.pick(&["lo", "off", "0", "1"]));
         Some(match self.one_in(3) {
             true => code!("Arrays.fill($, $, hi, $);\n", to, start, self.expression(ty.element()?, 1)),
-            false => code!("System.arraycopy($, $, $, $, $);\n", from, start, to, other, self.pick(&["hi - lo", "2", "lo"])),
+            false => {
+                code!("System.arraycopy($, $, $, $, $);\n", from, start, to, other, self.pick(&["hi - lo", "2", "lo"]))
+            }
         })
     }
 

@@ -115,7 +115,7 @@ impl World {
     fn optimized(&self, in_full: bool) -> String {
         self.compiled();
         let mut graph = build::build(self, &self.options, &self.request()).unwrap().graph;
-        crate::optimize(&mut graph, &mut Log::new(self, &self.options)).unwrap();
+        crate::optimize(&mut graph, &mut Log::new(self, &self.options));
         ir::print(&graph, self, in_full)
     }
 

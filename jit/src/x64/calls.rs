@@ -145,6 +145,9 @@ impl Lowering<'_> {
         self.stop(Cause::Call { result: None });
         self.emit(|e, _| {
             let (slow, done) = e.slow_path(Helper::Safepoint, None, |_| {});
+            if e.stresses_polls {
+                e.count_down_to(slow);
+            }
             e.alu_immediate(Alu::Cmp, Size::Dword, THREAD.at(offset_of!(ThreadContext, poll)), 0);
             e.jump_if(Cc::NE, slow);
             e.bind(done);

@@ -120,7 +120,11 @@ impl Lowering<'_> {
             Op::Guard(_, reason) => {
                 self.stop(Cause::Guard(Bet { site: node.site, reason }));
                 self.emit(move |e, r| {
-                    let (holds, exit) = (flags.set(e, r), e.deoptimization());
+                    let exit = e.deoptimization();
+                    if e.stresses_guards {
+                        e.count_down_to(exit);
+                    }
+                    let holds = flags.set(e, r);
                     e.jump_if(holds.negated(), exit);
                 });
             }

@@ -33,6 +33,8 @@ pub struct OpenStop {
 pub struct Emitter {
     assembler: Assembler,
     entries: Entries,
+    pub stresses_guards: bool,
+    pub stresses_polls: bool,
     frame_size: usize,
     table: FrameTable,
     stops: Vec<(Label, Stop)>,
@@ -59,13 +61,21 @@ impl DerefMut for Emitter {
     }
 }
 
-pub fn emit(function: &Function, output: &Output, table: FrameTable, entries: Entries) -> Code {
+pub fn emit(
+    function: &Function,
+    output: &Output,
+    table: FrameTable,
+    entries: Entries,
+    options: &crate::Options,
+) -> Code {
     let slots = output.num_spillslots * WORD;
     // With the return address, a frame that calls keeps the stack aligned as C needs it.
     let frame_size = if function.calls_java || function.calls_c { slots | WORD } else { slots };
     let mut e = Emitter {
         assembler: Assembler::default(),
         entries,
+        stresses_guards: options.stresses_guards,
+        stresses_polls: options.stresses_polls,
         frame_size,
         table,
         stops: Vec::new(),
@@ -284,6 +294,13 @@ impl Emitter {
     pub fn deoptimization(&mut self) -> Label {
         let stop = self.current_stop().stop;
         self.out_of_line(move |e| e.deoptimize(stop))
+    }
+
+    /// Goes to `target` when the stress modes want an event. This takes no register, so the code that they test is
+    /// otherwise the usual code.
+    pub fn count_down_to(&mut self, target: Label) {
+        self.alu_immediate(Alu::Sub, Size::Dword, THREAD.at(offset_of!(ThreadContext, stress_countdown)), 1);
+        self.jump_if(Cc::LT, target);
     }
 
     /// Records the return address, and where an exception continues instead.

@@ -42,20 +42,21 @@ pub struct Code {
 pub fn generate(
     graph: &Graph,
     host: &dyn Host,
+    options: &crate::Options,
     scratch: &mut Scratch,
     finished: &mut dyn FnMut(&'static str),
 ) -> Result<Code, String> {
     let (function, frames) = lower::lower(graph, host, &Cfg::of(graph))?;
     finished("lower");
-    let options =
-        RegallocOptions { verbose_log: false, validate_ssa: cfg!(debug_assertions), algorithm: Algorithm::Ion };
-    let allocation = regalloc2::run_with_ctx(&function, &machine::environment(), &options, &mut scratch.0)
-        .map_err(|error| format!("register allocation failed: {error}"))?;
+    let settings =
+        RegallocOptions { verbose_log: false, validate_ssa: options.verifies || cfg!(test), algorithm: Algorithm::Ion };
+    let allocation = regalloc2::run_with_ctx(&function, &machine::environment(), &settings, &mut scratch.0)
+        .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
     if allocation.num_spillslots > usize::from(u16::MAX) {
         return Err("its frame is too big".into());
     }
     finished("allocate");
-    let code = emit::emit(&function, allocation, frames, host.entries());
+    let code = emit::emit(&function, allocation, frames, host.entries(), options);
     finished("emit");
     Ok(code)
 }

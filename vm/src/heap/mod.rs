@@ -8,6 +8,7 @@ pub mod references;
 mod roots;
 mod scavenge;
 mod spaces;
+mod verify;
 
 use std::time::{Duration, Instant};
 
@@ -90,6 +91,21 @@ impl Heap {
         thread.stop_world(|world| self.0.lock().collect(world, Collection::Full, 0, "System.gc()"));
     }
 
+    /// Mostly a scavenge, since a full collection takes time in proportion to the heap.
+    pub fn collect_for_stress(&self, thread: &Thread) {
+        thread.stress_callers();
+        thread.stop_world(|world| {
+            let mut state = self.0.lock();
+            let vacated = [state.spaces.eden.used(), state.spaces.survivor.used()];
+            if !state.spaces.can_scavenge() || thread.stress.one_in(64 + state.spaces.used() / (16 << 10)) {
+                return state.collect(world, Collection::Full, 0, "Stress");
+            }
+            state.collect(world, Collection::Young, 0, "Stress");
+            // A stale reference then finds no trace of its object.
+            vacated.into_iter().for_each(|range| Address(range.start).fill(0xdb, range.len()));
+        });
+    }
+
     /// Takes back what is left of a thread's buffer.
     pub fn retire_buffer(&self, thread: &Thread) {
         self.0.lock().retire_buffer(thread);
@@ -98,6 +114,9 @@ impl Heap {
     /// Zeroed memory, after as much collecting as it takes.
     #[cold]
     fn allocate(&self, thread: &Thread, size: usize) -> Option<usize> {
+        if size <= HEAP.len() && thread.stress.is_collection_due(size) {
+            self.collect_for_stress(thread);
+        }
         if let Some(start) = self.0.lock().allocate(thread, size) {
             return Some(start);
         }
@@ -124,12 +143,13 @@ impl State {
         let unused = thread.context.buffer_end.take() - thread.context.buffer_top.take();
         self.statistics.allocated -= unused as u64;
         thread.activity.allocated.update(|bytes| bytes - unused);
+        thread.stress.refund(unused);
     }
 
     fn allocate(&mut self, thread: &Thread, size: usize) -> Option<usize> {
         let eden_left = self.spaces.eden.end - self.spaces.eden.top;
         let refills = size <= BUFFER_SIZE / 4 && !self.spaces.is_large(size);
-        let taken = if refills { BUFFER_SIZE.min(eden_left).max(size) } else { size };
+        let taken = thread.stress.grant(size, if refills { BUFFER_SIZE.min(eden_left) } else { size });
         let start = if self.spaces.is_large(size) {
             self.spaces.allocate_large(size)?
         } else {
@@ -150,6 +170,9 @@ impl State {
     fn collect(&mut self, world: &World, collection: Collection, pending: usize, cause: &str) {
         let started = Instant::now();
         world.threads().for_each(|thread| self.retire_buffer(thread));
+        if vm().options.verify_heap {
+            verify::run(&self.spaces, world);
+        }
         let before = self.spaces.used();
         let totals = if collection == Collection::Young {
             scavenge::run(&mut self.spaces, world);

@@ -38,14 +38,6 @@ const ILLEGAL_ARGUMENT: &str = "java/lang/IllegalArgumentException";
 
 /// Loads `libjava`. Runs before any Java code.
 pub fn initialize(_thread: &'static Thread) -> Result<(), String> {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        // The compiler has no Java frames to unwind through, and only gives up on one method.
-        if std::thread::current().name() != Some(crate::tier2::COMPILER_THREAD) {
-            std::process::abort()
-        }
-    }));
     libraries::load_libjava()?;
     signals::initialize().map_err(|error| format!("could not start the signal dispatcher: {error}"))
 }

@@ -41,6 +41,7 @@ pub struct Thread {
     /// Set while an `OutOfMemoryError` is being built, which may run out of memory itself.
     pub out_of_memory: Cell<bool>,
     pub activity: Activity,
+    pub stress: crate::stress::Stress,
     hash_state: Cell<u32>,
 }
 
@@ -85,6 +86,7 @@ impl Thread {
                 waits: Cell::new(0),
                 allocated: Cell::new(0),
             },
+            stress: crate::stress::Stress::new(number),
             hash_state: Cell::new(number.wrapping_mul(0x9E37_79B9) | 1),
         }
     }

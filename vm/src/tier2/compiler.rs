@@ -2,7 +2,6 @@
 //!
 //! The thread counts as stopped while it compiles, so it never delays a collection.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::Instant;
 
@@ -18,12 +17,10 @@ use super::version::{Code, Version};
 use super::{assumptions, code_cache, log, policy};
 use crate::class::Method;
 use crate::thread::Thread;
-use crate::{Mode, vm};
+use crate::{Mode, crash, vm};
 
 /// Larger methods take too long to compile for what they gain, as HotSpot also judges.
 const LARGEST_METHOD: usize = 12_000;
-
-pub const THREAD_NAME: &str = "compiler";
 
 pub enum Job {
     /// Under whichever convention suits its profile.
@@ -55,7 +52,7 @@ pub fn request(thread: &Thread, method: &'static Method, job: Job) {
         return;
     }
     let mut queue = QUEUE.lock();
-    if !queue.has_thread && Thread::spawn(THREAD_NAME, serve).is_err() {
+    if !queue.has_thread && Thread::spawn("compiler", serve).is_err() {
         return tiering.is_queued.store(false, Release);
     }
     queue.has_thread = true;
@@ -72,11 +69,11 @@ fn serve(thread: &'static Thread) {
     let mut compiler = Compiler { thread, descriptions: Descriptions::default(), scratch: jit::Scratch::default() };
     loop {
         let Waiting { method, job, .. } = take_hottest();
-        let outcome = catch_unwind(AssertUnwindSafe(|| compiler.compile(method, job))).unwrap_or_else(|panic| {
+        let outcome = crash::contain(|| compiler.compile(method, job)).unwrap_or_else(|message| {
+            assert!(!verifies(), "compiling {}{}: {message}", log::name_of(method), method.descriptor);
             thread.leave_java();
             compiler.scratch = jit::Scratch::default();
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(format!("the compiler failed: {}", message.unwrap_or("no cause given")))
+            Err(format!("the compiler failed: {message}"))
         });
         if let Err(reason) = outcome {
             method.tier2.tiering().is_refused.store(true, Relaxed);
@@ -87,6 +84,10 @@ fn serve(thread: &'static Thread) {
         method.tier2.tiering().is_queued.store(false, Release);
         FINISHED.notify_all();
     }
+}
+
+fn verifies() -> bool {
+    vm().options.verify_ir.unwrap_or(cfg!(debug_assertions))
 }
 
 /// The method that the interpreter has spent most on while it waited.
@@ -113,8 +114,13 @@ impl Compiler {
             return Err("it is too big".into());
         }
         let started = Instant::now();
-        let options =
-            jit::Options { disabled_passes: vm().options.disabled_passes.clone(), dumps: Command::Print.names(method) };
+        let options = jit::Options {
+            disabled_passes: vm().options.disabled_passes.clone(),
+            dumps: Command::Print.names(method),
+            verifies: verifies(),
+            stresses_guards: vm().options.stress_deopt,
+            stresses_polls: vm().options.stress_deopt || vm().options.stress_gc,
+        };
         let host = Compilation::new(self.thread, &self.descriptions);
         let (version, osr) = match job {
             Job::Version(version) => (Some(version), None),

@@ -29,6 +29,7 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
     let frame = CompiledFrame::at(slot, Address(std::ptr::from_mut(registers) as usize)).expect("a method called");
     let table = &frame.code.frames;
     let bet = match frame.stop.cause {
+        Cause::Guard(bet) if thread.has_counted_down() => Bet { reason: DeoptReason::Stress, ..bet },
         Cause::Guard(bet) => bet,
         _ => Bet { site: table.frames[frame.stop.frame as usize].site, reason: DeoptReason::Unreached },
     };
@@ -39,7 +40,7 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
         && frame.code.version.osr.is_none()
         && tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW;
     // Other frames of the same code may fail the same way, which is no news.
-    if frame.code.is_current() && !is_hopeless {
+    if frame.code.is_current() && !is_hopeless && bet.reason != DeoptReason::Stress {
         tiering.note_failure(bet.site.pc, bet.reason);
         frame.code.invalidate(bet.reason);
     }
@@ -51,16 +52,21 @@ pub extern "C" fn on_return(thread: &Thread, registers: &mut Registers) {
     let slot = ReturnSlot::of(registers);
     slot.restore();
     let frame = CompiledFrame::at(slot, Address(std::ptr::from_mut(registers) as usize)).expect("a method was patched");
-    log::deoptimized(frame, frame.code.frames.frames[frame.stop.frame as usize].site, DeoptReason::Assumption);
+    let reason = if frame.code.is_current() { DeoptReason::Stress } else { DeoptReason::Assumption };
+    log::deoptimized(frame, frame.code.frames.frames[frame.stop.frame as usize].site, reason);
     hand_over(thread, registers, frame);
 }
 
 fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame) {
     let caller = frame.caller_slot();
+    let abandoned = &thread.stress.abandoned_loops;
+    let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
+        thread.stress_callers();
         let (frames, resumption) = thread.scope(|| rebuild(thread, registers, frame))?;
         interpreter::resume(thread, frames, resumption)
     });
+    abandoned.set(outer_loops);
     finish_call(thread, registers, caller, frame.code.version.convention.result.as_ref(), result);
 }
 

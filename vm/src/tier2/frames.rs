@@ -76,6 +76,12 @@ impl CompiledFrame {
         ReturnSlot(self.slot.0 + WORD + self.code.frames.frame_size as usize)
     }
 
+    fn doom(self) {
+        let address = self.slot.return_address();
+        REPLACED.lock().insert(self.slot.0.0, address);
+        self.slot.0.store(stubs().deoptimize_on_return);
+    }
+
     pub fn address_of(self, location: Location) -> Address {
         match location {
             Location::General(number) => self.registers + usize::from(number) * WORD,
@@ -136,10 +142,34 @@ pub fn walk(anchor: Frame, visit: &mut dyn FnMut(JavaFrame) -> ControlFlow<()>) 
 
 /// Arranges for each frame of doomed code to be deoptimized as soon as it continues.
 pub fn deoptimize_on_return(world: &World, is_doomed: impl Fn(&Code) -> bool) {
-    let anchors = world.threads().flat_map(Thread::frames).filter(|frame| frame.method().is_none());
-    for frame in anchors.flat_map(frames_of).filter(|frame| is_doomed(frame.code)) {
-        let address = frame.slot.return_address();
-        REPLACED.lock().insert(frame.slot.0.0, address);
-        frame.slot.0.store(stubs().deoptimize_on_return);
+    world.threads().flat_map(compiled_frames).filter(|frame| is_doomed(frame.code)).for_each(CompiledFrame::doom);
+}
+
+/// The same for some of the current thread's innermost frames, whose code stays good.
+pub fn deoptimize_nearest(thread: &Thread, is_chosen: impl Fn() -> bool) {
+    let anchors = thread.frames().take(8).filter(|frame| frame.method().is_none());
+    anchors.flat_map(frames_of).take(2).filter(|_| is_chosen()).for_each(CompiledFrame::doom);
+}
+
+fn compiled_frames(thread: &Thread) -> impl Iterator<Item = CompiledFrame> {
+    thread.frames().filter(|frame| frame.method().is_none()).flat_map(frames_of)
+}
+
+/// If `pc` is in a compiled method: its name and the instructions around, and the frames that no anchor stands for.
+pub fn describe_fault(pc: usize, stack: Address) -> Option<(String, Vec<JavaFrame>)> {
+    const CONTEXT: usize = 10;
+    let code = Code::containing(pc).filter(|code| pc < (code.address + code.size) as usize)?;
+    let listing = jit::disassemble(Address(code.address as usize).slice(code.size as usize), code.address, |_| None);
+    let lines: Vec<&str> = listing.lines().collect();
+    let fault = lines.iter().position(|line| line.starts_with(&format!("{pc:#x} ")))?;
+    let method = code.version.method;
+    let mut text = format!("in {}{}, compilation {}\n", super::log::name_of(method), method.descriptor, code.id);
+    for (index, line) in lines.iter().enumerate().take(fault + CONTEXT).skip(fault.saturating_sub(CONTEXT)) {
+        text.extend([if index == fault { "\n> " } else { "\n  " }, line]);
     }
+    let caller = CompiledFrame::at(ReturnSlot(stack + code.frames.frame_size as usize), Address(0));
+    let callers = std::iter::successors(caller, |inner| CompiledFrame::at(inner.caller_slot(), Address(0)));
+    let sites = callers.flat_map(|frame| frame.code.frames.frames_at(frame.stop)).map(|layout| layout.site);
+    let start = Site { method: method.id, pc: code.version.osr.as_ref().map_or(classfile::Pc(0), |osr| osr.0) };
+    Some((text, std::iter::once(start).chain(sites).map(java_frame).collect()))
 }

@@ -30,6 +30,9 @@ fn run(thread: &Thread, helper: Helper) -> Result<u64> {
     let object = |index| Obj::from_bits(word(index)).expect("compiled code has checked for null");
     match helper {
         Helper::Safepoint => {
+            if thread.has_counted_down() {
+                thread.stress_safepoint();
+            }
             thread.poll();
             Ok(0)
         }

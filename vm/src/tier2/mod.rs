@@ -21,9 +21,8 @@ use std::sync::OnceLock;
 use jit::stubs::{self, Arrival};
 
 pub use self::assumptions::{class_linked, ownership_revoked, value_class_loaded};
-pub use self::compiler::THREAD_NAME as COMPILER_THREAD;
 pub use self::entry::run;
-pub use self::frames::{visit_roots, walk};
+pub use self::frames::{deoptimize_nearest, describe_fault, visit_roots, walk};
 pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
 pub use self::version::MethodState;
 use crate::{Mode, vm};
