@@ -160,4 +160,6 @@ pub enum Helper {
     ThrowClassCast,
     /// `(receiver, interface)`
     ThrowNotImplemented,
+    /// `(holder, offset)` of a null-restricted field.
+    ThrowNullField,
 }

@@ -65,7 +65,7 @@ impl Builder<'_> {
 
     pub(super) fn store_field(&mut self, object: Value, field: &Field, value: Value) -> Step {
         if field.null_restricted {
-            self.refuse_null(value)?;
+            self.refuse_null(field, value)?;
         }
         if let Some(slot) = field.flat {
             return self.store_flat(&FlatPlace::field(object, field, slot), value);
@@ -75,9 +75,10 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn refuse_null(&mut self, value: Value) -> Step {
+    fn refuse_null(&mut self, field: &Field, value: Value) -> Step {
         let is_not_null = self.is_not_null(value);
-        self.check(is_not_null, DeoptReason::NullValue, Helper::ThrowNullPointer, &[])
+        let which = [self.graph.class(field.holder), self.graph.int(field.offset as i32)];
+        self.check(is_not_null, DeoptReason::NullValue, Helper::ThrowNullField, &which)
     }
 
     fn order_after_store(&mut self, field: &Field) {
@@ -112,7 +113,7 @@ impl Builder<'_> {
     pub(super) fn store_static(&mut self, value: Value) -> Step {
         let field = self.static_field()?;
         if field.null_restricted {
-            self.refuse_null(value)?;
+            self.refuse_null(&field, value)?;
         }
         let origin = self.graph.constant(Kind::Long, 0);
         self.publish(field.static_access(), &[origin], value);

@@ -8,7 +8,7 @@ use jit::abi::{ClassId, FlatSlot};
 use super::Class;
 use crate::heap::{Address, Obj};
 use crate::thread::Thread;
-use crate::{Result, values};
+use crate::{Result, Thrown, values};
 
 pub struct Field {
     pub(super) holder: ClassId,
@@ -54,10 +54,14 @@ impl Field {
         }
     }
 
+    pub fn refuse_null(&self, thread: &Thread) -> Thrown {
+        let message = format!("Cannot store null in the null-restricted field {}.{}", self.holder(), self.name);
+        thread.throw("java/lang/NullPointerException", message)
+    }
+
     pub fn store(&self, thread: &Thread, holder: Option<Obj>, bits: u64) -> Result<()> {
         if self.is_null_restricted && bits == 0 {
-            let message = format!("Cannot store null in the null-restricted field {}.{}", self.holder(), self.name);
-            return Err(thread.throw("java/lang/NullPointerException", message));
+            return Err(self.refuse_null(thread));
         }
         match self.flat.zip(holder) {
             Some((slot, holder)) => values::store(thread, holder, 0, slot, Obj::from_bits(bits)),

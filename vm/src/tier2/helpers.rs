@@ -55,6 +55,10 @@ fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         Helper::Substitutable => Ok(values::same(word(0), word(1)).into()),
         Helper::ThrowStackOverflow => Err(thread.throw_stack_overflow()),
         Helper::ThrowNullPointer => Err(thread.throw_null_pointer()),
+        Helper::ThrowNullField => {
+            let field = class(0).fields.iter().find(|field| field.is_null_restricted && field.offset == int(1) as u32);
+            Err(field.expect("compiled code names a field").refuse_null(thread))
+        }
         Helper::ThrowDivisionByZero => Err(thread.throw_division_by_zero()),
         Helper::ThrowOutOfBounds => Err(thread.throw_out_of_bounds(int(0), int(1) as usize)),
         Helper::ThrowClassCast => Err(thread.throw_class_cast(object(0), class(1))),
