@@ -1,23 +1,26 @@
 /** Objects that are promoted while they point at younger ones keep them, scavenge after scavenge. */
 public class PromotedBesideYoung {
     static final class Link {
-        final long number;
         Link next;
-
-        Link(long number) { this.number = number; }
+        int[] payload;
     }
 
     static Object garbage;
 
     public static void main(String[] args) {
-        Link first = new Link(0), last = first;
-        for (int n = 1; n <= 400; n++) {
-            // About one link is promoted per scavenge, so each lands on the old space's last card.
-            last = last.next = new Link(n);
-            for (int i = 0; i < 40; i++) garbage = new byte[100_000];
-        }
+        // A root reaches each link in turn, so they are promoted one per scavenge onto the old space's last card.
+        Link a = new Link(), b = new Link(), c = new Link(), d = new Link(), e = new Link(), f = new Link();
         long sum = 0;
-        for (Link link = first; link != null; link = link.next) sum += link.number;
+        for (int n = 1; n <= 300; n++) {
+            f = e; e = d; d = c; c = b; b = a; a = new Link();
+            a.payload = new int[] {n};
+            b.payload = new int[] {n};
+            c.payload = new int[] {n};
+            d.payload = new int[] {n};
+            e.next = new Link();
+            for (int i = 0; i < 85; i++) garbage = new byte[100_000];
+            if (f.payload != null) sum += f.payload[0] + e.payload[0];
+        }
         System.out.println(sum);
     }
 }
