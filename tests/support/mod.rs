@@ -52,10 +52,15 @@ pub fn flatjvm() -> Command {
     isolated(env!("CARGO_BIN_EXE_flatjvm"))
 }
 
-/// `java`, `javac` or `jar` of the JDK that flatjvm uses.
-pub fn jdk_tool(name: &str) -> Command {
+/// The JDK that flatjvm uses.
+pub fn jdk_home() -> &'static Path {
     static HOME: OnceLock<PathBuf> = OnceLock::new();
-    isolated(HOME.get_or_init(|| run(flatjvm().arg("--print-jdk")).success().trim_end().into()).join("bin").join(name))
+    HOME.get_or_init(|| run(flatjvm().arg("--print-jdk")).success().trim_end().into())
+}
+
+/// That JDK's `java`, `javac` or `jar`.
+pub fn jdk_tool(name: &str) -> Command {
+    isolated(jdk_home().join("bin").join(name))
 }
 
 /// What a process left behind.

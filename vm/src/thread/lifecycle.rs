@@ -36,8 +36,8 @@ fn stack_bytes(requested: Option<usize>) -> usize {
     requested.or(vm().options.stack_size).unwrap_or(DEFAULT_STACK_SIZE).clamp(SMALLEST_STACK_SIZE, 1 << 30) * 3
 }
 
-/// The lowest address of the current OS thread's stack.
-fn native_stack_end() -> usize {
+/// The addresses of the current OS thread's stack.
+fn native_stack() -> std::ops::Range<usize> {
     let mut attributes = MaybeUninit::uninit();
     let (mut end, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: the first call initializes the attributes, which the others read and then destroy.
@@ -46,7 +46,7 @@ fn native_stack_end() -> usize {
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut end, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    end as usize
+    end as usize..end as usize + size
 }
 
 pub fn is_daemon(object: Obj) -> bool {
@@ -70,7 +70,9 @@ impl Thread {
     }
 
     fn adopt_os_thread(&'static self) {
-        self.context.stack_limit.set(native_stack_end() + NATIVE_RESERVE);
+        // A thread that C code attaches may have a stack that is smaller than the reserve.
+        let stack = native_stack();
+        self.context.stack_limit.set(stack.start + NATIVE_RESERVE.min(stack.len() / 2));
         // SAFETY: the call has no arguments and cannot fail.
         self.activity.os_id.set(unsafe { libc::gettid() });
         self.activity.blocks.set(0);

@@ -18,6 +18,9 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         // HotSpot's flags do not exist here, so the list of them is empty.
         ("internal/Flag", "getFlags" | "getInternalFlagCount") => bind(|| 0),
         ("internal/GcInfoBuilder", "getNumGcExtAttributes" | "getLastGcInfo0") => bind(|| None::<Obj>),
+        ("internal/HotSpotDiagnostic", "dumpHeap0") => {
+            bind(|thread: Env| Err::<(), _>(thread.throw_unsupported("heap dumps")))
+        }
         (class, _) => memory::find(class, name),
     }
 }
