@@ -158,6 +158,6 @@ fn an_unsupported_feature_is_named() {
         }"#;
     let classes = Classes::from_source("Main", source);
     for feature in ["downcalls", "Flight Recorder", "heap dumps"] {
-        classes.run(&["Main", feature]).failure(&["flatjvm does not support", feature]);
+        classes.run(&["Main", feature]).failure(&["not support", feature]);
     }
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define JNI(function, ...) (*env)->function(env, ##__VA_ARGS__)
+#define JNI(function, ...) (*env)->function(env __VA_OPT__(,) __VA_ARGS__)
 #define NATIVE(type, name, ...) JNIEXPORT type JNICALL Java_Calls_##name(JNIEnv *env, jclass self, ##__VA_ARGS__)
 
 static JavaVM *vm;

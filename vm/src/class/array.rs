@@ -100,7 +100,7 @@ impl Class {
         flags.set(ClassFlags::NULL_RESTRICTED_ARRAY, layout_of.is_some());
         let stride = flat.map_or(self.basic_type().map_or(0, size_of_type), |(_, stride)| stride);
 
-        let id = record::allocate(thread, object.vtable.len())?;
+        let id = record::allocate_for_array(thread, object.vtable.len())?;
         let shape = Shape::Array { element: self, flat: flat.map(|(slot, _)| slot) };
         let array = Class {
             package: self.package,

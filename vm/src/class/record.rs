@@ -1,8 +1,10 @@
 //! Builds and reads the class records that machine code uses for type tests and dispatch.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use jit::abi::{ClassFlags, ClassId, ClassRecord, DISPLAY_DEPTH, MethodId, SupertypeEntry, UNOWNED, supertype_slot};
+use parking_lot::Mutex;
 
 use super::{Class, Method};
 use crate::Result;
@@ -46,7 +48,31 @@ impl Thread {
 
 /// Room for a record and a virtual table of `slots` methods.
 pub(super) fn allocate(thread: &Thread, slots: usize) -> Result<ClassId> {
-    Ok(ClassId(thread.allocate_metadata(size_of::<ClassRecord>() + slots * size_of::<MethodId>())?.0 as u32))
+    Ok(ClassId(thread.allocate_metadata(size_with(slots))?.0 as u32))
+}
+
+/// As `allocate`, for an array class; they all have as many slots.
+///
+/// Each dimension adds supertypes, and a collision-free table for arbitrary ids grows as the square of their number.
+/// For evenly spaced ids it stays linear, so these records are packed together.
+pub(super) fn allocate_for_array(thread: &Thread, slots: usize) -> Result<ClassId> {
+    const RECORDS_PER_CHUNK: usize = 2048;
+    static UNUSED: Mutex<Range<usize>> = Mutex::new(0..0);
+    let size = size_with(slots).next_multiple_of(align_of::<ClassRecord>());
+    let mut unused = UNUSED.lock();
+    if unused.is_empty() {
+        let Some(chunk) = address::allocate_metadata(size * RECORDS_PER_CHUNK) else {
+            drop(unused);
+            return allocate(thread, slots);
+        };
+        *unused = chunk.0..chunk.0 + size * RECORDS_PER_CHUNK;
+    }
+    unused.start += size;
+    Ok(ClassId((unused.start - size) as u32))
+}
+
+fn size_with(slots: usize) -> usize {
+    size_of::<ClassRecord>() + slots * size_of::<MethodId>()
 }
 
 fn write_methods(table: Address, methods: &[&Method]) {
