@@ -66,6 +66,7 @@ pub(crate) fn introduced_in(name: &str) -> u16 {
         "NestHost" | "NestMembers" => 55,
         "Record" => 60,
         "PermittedSubclasses" => 61,
+        "LoadableDescriptors" => *crate::VALUE_VERSIONS.start(),
         _ if name.starts_with("Runtime") => 49,
         _ => 45,
     }
@@ -147,6 +148,11 @@ impl ClassFile {
 
     pub fn nest_members(&self) -> impl ExactSizeIterator<Item = PoolIndex> {
         Table::of(self.standard_attribute(&self.attributes, "NestMembers")).indices()
+    }
+
+    /// The field descriptors whose classes may be loaded early.
+    pub fn loadable_descriptors(&self) -> impl Iterator<Item = &str> {
+        Table::of(self.standard_attribute(&self.attributes, "LoadableDescriptors")).indices().map(|it| self.utf8(it))
     }
 
     /// `None` unless the class is sealed.

@@ -1,5 +1,7 @@
 //! The outline of a class file. Attributes, method bodies among them, stay as bytes until asked for.
 
+use std::ops::RangeInclusive;
+
 use crate::pool::{Pool, truncated};
 use crate::reader::{Reader, Table};
 use crate::{Error, ErrorKind, MemberRef, PoolIndex, format};
@@ -8,6 +10,10 @@ pub const OLDEST_VERSION: u16 = 45;
 pub const NEWEST_VERSION: u16 = 69;
 /// The minor version of a class that depends on preview features.
 pub const PREVIEW_MINOR: u16 = 65535;
+/// The versions whose preview features are value classes and strict fields (JEP 401 and 539).
+pub const VALUE_VERSIONS: RangeInclusive<u16> = 70..=73;
+/// In such a file, this annotation keeps null out of a field, and makes the field strict.
+const INTERNAL_NULL_RESTRICTED: &str = "Ljdk/internal/vm/annotation/NullRestricted;";
 
 /// Whether the format checks of JVMS 4.8 can be skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +31,7 @@ bitflags::bitflags! {
         const STATIC = 0x0008;
         const FINAL = 0x0010;
         const SUPER = 0x0020;
+        const IDENTITY = 0x0020;
         const SYNCHRONIZED = 0x0020;
         const VOLATILE = 0x0040;
         const BRIDGE = 0x0040;
@@ -34,6 +41,7 @@ bitflags::bitflags! {
         const INTERFACE = 0x0200;
         const ABSTRACT = 0x0400;
         const STRICT = 0x0800;
+        const STRICT_INIT = 0x0800;
         const SYNTHETIC = 0x1000;
         const ANNOTATION = 0x2000;
         const ENUM = 0x4000;
@@ -85,7 +93,7 @@ pub struct ClassFile {
     /// The offset of each entry of the `BootstrapMethods` attribute.
     pub(crate) bootstrap_offsets: Vec<u32>,
     /// The file from its list of interfaces on.
-    body: Box<[u8]>,
+    pub(crate) body: Box<[u8]>,
 }
 
 impl ClassFile {
@@ -107,6 +115,7 @@ impl ClassFile {
         }
         class.bootstrap_offsets = class.find_bootstrap_methods().unwrap_or_default();
         class.drop_meaningless_flags();
+        class.add_implied_flags();
         if trust == Trust::Untrusted {
             format::check(&class)?;
         }
@@ -118,7 +127,7 @@ impl ClassFile {
         let (this_class, super_class) = (reader.index()?, reader.index()?);
         let body = reader.rest.into();
         reader.table::<1>()?;
-        let fields = parse_members(reader, 0x50df)?;
+        let fields = parse_members(reader, if has_value_features(major, minor) { 0x58df } else { 0x50df })?;
         let methods = parse_members(reader, 0x1dff)?;
         let attributes = Attributes::parse(reader, 0)?;
         let bootstrap_offsets = Vec::new();
@@ -149,6 +158,29 @@ impl ClassFile {
                 *flags = if self.major < 51 { AccessFlags::STATIC } else { *flags & AccessFlags::STATIC };
             }
         }
+    }
+
+    fn add_implied_flags(&mut self) {
+        for at in 0..self.fields.len() {
+            if self.declares_null_restricted(&self.fields[at]) {
+                self.fields[at].flags |= AccessFlags::STRICT_INIT;
+            }
+        }
+    }
+
+    /// Whether the file can declare value classes and strict fields.
+    pub fn has_value_features(&self) -> bool {
+        has_value_features(self.major, self.minor)
+    }
+
+    /// Whether the flags make this a value class, concrete or abstract.
+    pub fn declares_value_class(&self) -> bool {
+        self.has_value_features() && !self.flags.intersects(AccessFlags::IDENTITY | AccessFlags::INTERFACE)
+    }
+
+    /// Whether the field has the JDK's own `@NullRestricted`.
+    pub fn declares_null_restricted(&self, field: &Member) -> bool {
+        self.has_value_features() && self.annotation_types(&field.attributes).any(|it| it == INTERNAL_NULL_RESTRICTED)
     }
 
     pub fn name(&self) -> &str {
@@ -190,7 +222,11 @@ impl ClassFile {
     }
 }
 
-fn parse_members(reader: &mut Reader, known_flags: u16) -> Option<Vec<Member>> {
+fn has_value_features(major: u16, minor: u16) -> bool {
+    minor == PREVIEW_MINOR && VALUE_VERSIONS.contains(&major)
+}
+
+pub(crate) fn parse_members(reader: &mut Reader, known_flags: u16) -> Option<Vec<Member>> {
     let count = reader.u16()?;
     let mut members = Vec::with_capacity(count.into());
     for _ in 0..count {
@@ -207,6 +243,8 @@ fn parse_members(reader: &mut Reader, known_flags: u16) -> Option<Vec<Member>> {
 fn check_version(major: u16, minor: u16, name: &str) -> Result<(), Error> {
     let message = if major < OLDEST_VERSION {
         format!("{name} (class file version {major}.{minor}) was compiled with an invalid major version")
+    } else if has_value_features(major, minor) {
+        return Ok(());
     } else if major > NEWEST_VERSION {
         format!(
             "{name} has been compiled by a more recent version of the Java Runtime (class file version \

@@ -48,11 +48,18 @@ struct Analysis<'a> {
 }
 
 impl ClassFile {
-    /// Why this class cannot be a value class, if it cannot.
-    pub fn check_value_class(&self) -> Result<(), String> {
+    /// Why this class cannot be a value class, if it cannot. `value_superclasses` are the superclass and its own
+    /// superclasses, for as long as they are abstract value classes.
+    pub fn check_value_class(&self, value_superclasses: &[&ClassFile]) -> Result<(), String> {
+        let base = value_superclasses.last().unwrap_or(&self).super_name().unwrap_or_default();
+        if self.flags.contains(AccessFlags::INTERFACE) {
+            return Err("it is an interface".to_owned());
+        } else if !matches!(base, "java/lang/Object" | "java/lang/Record" | "java/lang/Number") {
+            return Err(format!("its superclass {} has identity", base.replace('/', ".")));
+        }
         let is_instance = |member: &&Member| !member.flags.contains(AccessFlags::STATIC);
         let fields: Vec<_> = self.fields.iter().filter(is_instance).copied().collect();
-        if !self.flags.contains(AccessFlags::FINAL) {
+        if !self.flags.intersects(AccessFlags::FINAL | AccessFlags::ABSTRACT) {
             return Err("it is not final".to_owned());
         } else if let Some(field) = fields.iter().find(|field| !field.flags.contains(AccessFlags::FINAL)) {
             return Err(format!("its field {} is not final", self.utf8(field.name)));
@@ -71,7 +78,11 @@ impl ClassFile {
                 }
             }
         }
-        analysis.check_constructors()
+        analysis.check_constructors()?;
+        value_superclasses.iter().filter(|_| !fields.is_empty()).try_for_each(|superclass| {
+            let name = superclass.name().replace('/', ".");
+            superclass.constructors_keep_this().map_err(|cause| format!("in its superclass {name}, {cause}"))
+        })
     }
 
     /// Why this instance field could be seen to hold null, if it could.
@@ -85,7 +96,7 @@ impl ClassFile {
     }
 
     /// `Point(int, int)` for a constructor.
-    fn source_signature(&self, method: &Member) -> String {
+    pub fn source_signature(&self, method: &Member) -> String {
         let name = match self.utf8(method.name) {
             "<init>" => self.name().rsplit('/').next().unwrap_or_default(),
             name => name,

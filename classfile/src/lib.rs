@@ -11,9 +11,11 @@ mod decode;
 pub mod decoded;
 pub mod descriptor;
 mod display;
+pub mod edit;
 mod effects;
 mod error;
 mod format;
+mod identity;
 mod liveness;
 mod null_pointer;
 mod outline;
@@ -22,9 +24,12 @@ mod reader;
 mod verify;
 
 pub use attributes::{Code, EnclosingMethod, InnerClass, MethodParameter};
-pub use class::{AccessFlags, Attributes, ClassFile, Member, NEWEST_VERSION, OLDEST_VERSION, PREVIEW_MINOR, Trust};
+pub use class::{
+    AccessFlags, Attributes, ClassFile, Member, NEWEST_VERSION, OLDEST_VERSION, PREVIEW_MINOR, Trust, VALUE_VERSIONS,
+};
 pub use decoded::*;
 pub use error::{Error, ErrorKind};
+pub use identity::{IdentityUse, Reliance};
 pub use liveness::Liveness;
 pub use pool::{Constant, MemberRef};
 pub use verify::{Hierarchy, Subject, verify};

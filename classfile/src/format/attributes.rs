@@ -107,6 +107,11 @@ fn check_one(contents: &mut Contents, owner: Owner) -> Checked<bool> {
                 "Invalid or out-of-range method index in EnclosingMethod attribute"
             );
         }
+        ("LoadableDescriptors", Owner::Class) => {
+            for descriptor in contents.read(Reader::table)?.indices() {
+                names::check_field(name, utf8_at(class, descriptor)?)?;
+            }
+        }
         ("BootstrapMethods", Owner::Class) => check_bootstrap_methods(contents)?,
         ("Record", Owner::Class) => {
             for component in contents.read_with(|bytes| class.parse_record(bytes))? {

@@ -4,6 +4,7 @@ mod attributes;
 mod flags;
 mod names;
 mod pool;
+mod values;
 
 use crate::pool::Entry;
 use crate::{AccessFlags, ClassFile, Error, ErrorKind, Member, PoolIndex, descriptor};
@@ -73,6 +74,7 @@ fn check_class(class: &ClassFile) -> Checked {
         check_method(class, method, name, descriptor)?;
         require!(seen.insert((name, descriptor)), "Duplicate method name \"{name}\" with signature \"{descriptor}\"");
     }
+    values::check(class)?;
     attributes::check(class, class.attributes, Owner::Class)
 }
 

@@ -22,6 +22,7 @@ impl MethodVerifier<'_, '_> {
                 self.frame.locals.clone_from(&recorded.locals);
                 self.frame.stack.clone_from(&recorded.stack);
                 self.frame.this_is_uninitialized = recorded.this_is_uninitialized;
+                self.frame.unset.clone_from(&recorded.unset);
                 handlers_are_stale = true;
             } else if !is_entered {
                 return Err("Expecting a stack map frame".into());
@@ -45,6 +46,7 @@ impl MethodVerifier<'_, '_> {
         } else if self.frame.this_is_uninitialized && !recorded.this_is_uninitialized {
             return Err(Refusal::Code(inconsistent("which forgets that this is uninitialized")));
         }
+        self.require_set(recorded, |field| inconsistent(&format!("which forgets that {field} is unset")))?;
         let locals = recorded.locals.iter().enumerate().map(|(at, &to)| ("locals", at, self.frame.local(at), to));
         let stack = recorded.stack.iter().enumerate().map(|(at, &to)| ("stack", at, self.frame.stack[at], to));
         for (part, at, from, to) in locals.chain(stack) {

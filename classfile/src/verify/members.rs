@@ -1,7 +1,7 @@
 //! The rules for instructions that name a field or a method.
 
 use super::types::{Declared, Type};
-use super::{MethodVerifier, Refusal, Verdict};
+use super::{Frame, MethodVerifier, Refusal, Verdict, strict};
 use crate::bytecode::{self, FieldAccess, Op};
 use crate::pool::Entry;
 use crate::{AccessFlags, InvokeKind, MemberRef, PoolIndex, descriptor};
@@ -25,11 +25,19 @@ impl MethodVerifier<'_, '_> {
         if is_store {
             self.pop(ty)?;
         }
-        if access == FieldAccess::PutField && self.frame.stack.last() == Some(&Type::UninitializedThis) {
-            // A constructor may set its own class's fields before it calls another.
+        let is_early = self.frame.stack.last() == Some(&Type::UninitializedThis);
+        if access == FieldAccess::PutField && owner == self.types.own() && (is_early || class.has_value_features()) {
             self.types.budget.spend(class.fields.len())?;
-            if owner == self.types.own() && class.declared_field(field).is_some() {
-                return self.pop_reference().map(drop);
+            match class.declared_field(field) {
+                // A constructor may set its own class's fields before it calls another.
+                Some(declared) if is_early => {
+                    self.frame.unset.remove(&strict::name_of(declared));
+                    return self.pop_reference().map(drop);
+                }
+                Some(declared) if declared.flags.contains(AccessFlags::STRICT_INIT | AccessFlags::FINAL) => {
+                    return Err(Refusal::Code(format!("Strict final field {} is set after super()", field.name)));
+                }
+                _ => {}
             }
         }
         if matches!(access, FieldAccess::GetField | FieldAccess::PutField) {
@@ -110,7 +118,10 @@ impl MethodVerifier<'_, '_> {
             Type::UninitializedThis => {
                 if owner != self.types.own() && Some(class.class_name(constructor.class)) != class.super_name() {
                     return Err("Bad <init> method call".into());
+                } else if owner != self.types.own() {
+                    self.require_set(&Frame::default(), |field| format!("Strict field {field} is unset at super()"))?;
                 }
+                self.frame.unset.clear();
                 self.frame.this_is_uninitialized = false;
                 self.types.own()
             }

@@ -8,11 +8,14 @@ mod inference;
 mod members;
 mod rules;
 mod stack_map;
+mod strict;
 mod types;
 
 use crate::bytecode::Fault;
 use crate::outline::{Budget, Outline};
 use crate::{AccessFlags, ClassFile, Code, Error, ErrorKind, Member, descriptor};
+use std::collections::BTreeSet;
+use strict::FieldName;
 use types::{Declared, Type, Types};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +71,8 @@ struct Frame {
     stack: Vec<Type>,
     /// A constructor may not yet have called another.
     this_is_uninitialized: bool,
+    /// The strict fields that it may not yet have set.
+    unset: BTreeSet<FieldName>,
 }
 
 impl Frame {
@@ -76,7 +81,7 @@ impl Frame {
     }
 
     fn size_in_bytes(&self) -> usize {
-        size_of::<Self>() + size_of::<Type>() * (self.locals.len() + self.stack.len())
+        size_of::<Self>() + size_of::<Type>() * (self.locals.len() + self.stack.len() + self.unset.len())
     }
 }
 
@@ -143,6 +148,10 @@ fn verify_method(types: &mut Types, method: &Member, driver: Driver, bci: &mut u
     let signature = class.utf8(method.descriptor);
     let this_is_uninitialized = class.utf8(method.name) == "<init>" && class.super_name().is_some();
     let mut frame = Frame { this_is_uninitialized, ..Frame::default() };
+    if this_is_uninitialized {
+        types.budget.spend(class.fields.len())?;
+        frame.unset = strict::instance_fields(class).map(strict::name_of).collect();
+    }
     if !method.flags.contains(AccessFlags::STATIC) {
         frame.locals.push(if this_is_uninitialized { Type::UninitializedThis } else { Type::Object(types.own()) });
     }

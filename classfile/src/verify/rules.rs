@@ -82,7 +82,9 @@ impl MethodVerifier<'_, '_> {
             Op::Convert(from, to) => self.replace(Type::of_kind(from), Type::of_kind(to.kind()))?,
             Op::If { kind, against_zero, .. } => {
                 for _ in usize::from(against_zero)..2 {
-                    _ = if kind == Kind::Ref { self.pop_reference()? } else { self.pop(Type::Int)? };
+                    // `==` may read a value's fields, so newer files cannot compare what is not yet constructed.
+                    let is_lenient = kind == Kind::Ref && !self.types.class.has_value_features();
+                    _ = if is_lenient { self.pop_reference()? } else { self.pop(Type::of_kind(kind))? };
                 }
             }
             // The driver knows the address.

@@ -8,6 +8,7 @@ use crate::outline::Marks;
 use crate::pool::Entry;
 use crate::reader::Reader;
 
+const EARLY_LARVAL: u8 = 246;
 const TRUNCATED: Refusal = Refusal::Format("StackMapTable format error: access beyond the end of attribute");
 
 impl MethodVerifier<'_, '_> {
@@ -19,7 +20,14 @@ impl MethodVerifier<'_, '_> {
         for _ in 0..reader.u16().ok_or(TRUNCATED)? {
             let (earliest, previous) = frames.last().map_or((0, &self.frame), |(bci, frame)| (bci + 1, frame));
             let (mut locals, mut stack) = (previous.locals.clone(), Vec::new());
-            let tag = reader.u8().ok_or(TRUNCATED)?;
+            let mut unset = previous.unset.clone();
+            let mut tag = reader.u8().ok_or(TRUNCATED)?;
+            let is_early_larval = tag == EARLY_LARVAL && self.types.class.has_value_features();
+            if is_early_larval {
+                unset = self.unset_fields(reader.table().ok_or(TRUNCATED)?)?;
+                let base = reader.u8().filter(|&base| base != EARLY_LARVAL);
+                tag = base.ok_or("StackMapTable error: an early_larval frame has no ordinary frame within it")?;
+            }
             let delta = match tag {
                 0..128 => u16::from(tag % 64),
                 128..247 => return Err(Refusal::Format("StackMapTable format error: reserved frame type")),
@@ -50,7 +58,13 @@ impl MethodVerifier<'_, '_> {
                 return Err("StackMapTable error: bad offset".into());
             }
             let this_is_uninitialized = locals.iter().chain(&stack).any(|&ty| ty == Type::UninitializedThis);
-            let frame = Frame { locals, stack, this_is_uninitialized };
+            if !this_is_uninitialized {
+                if is_early_larval && !unset.is_empty() {
+                    return Err("StackMapTable error: a frame has unset fields but no uninitializedThis".into());
+                }
+                unset.clear();
+            }
+            let frame = Frame { locals, stack, this_is_uninitialized, unset };
             self.types.budget.spend(frame.size_in_bytes())?;
             frames.push((self.bci, frame));
         }

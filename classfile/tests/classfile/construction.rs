@@ -17,7 +17,7 @@ fn constructors_from_javac() {
         ("Calls", "its constructor Calls() lets `this` escape before setting the field hash"),
         ("Peeks", "its constructor Peeks() reads the field x before setting it"),
     ] {
-        assert_eq!(text(load(name).check_value_class()), expected, "{name}");
+        assert_eq!(text(load(name).check_value_class(&[])), expected, "{name}");
     }
     for (name, expected) in [
         ("SetsLate", ""),
@@ -45,7 +45,7 @@ fn a_finished_value_is_never_written() {
         class.flags = 0x31;
         class.declare("final x:I", &[]);
         let body = body.replace("SET", "iconst_0; putfield p/T.x:I");
-        parse(&class.with(Method(header, &body))).check_value_class().unwrap_err()
+        parse(&class.with(Method(header, &body))).check_value_class(&[]).unwrap_err()
     };
     let finished = "writes the field x of a finished value";
     assert_eq!(refusal("reset()V", "aload_0; SET; return"), "its method reset() writes the field x");

@@ -9,4 +9,5 @@ mod mutation;
 mod null_pointer;
 mod shuffles;
 mod support;
+mod values;
 mod verification;

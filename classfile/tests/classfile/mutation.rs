@@ -16,7 +16,7 @@ fn exercise(world: &World, bytes: &[u8], trust: Trust) -> bool {
         _ = (class.signature(&member.attributes), class.annotation_types(&member.attributes).count());
         _ = (class.constant_value(member), class.exceptions(member).count(), class.method_parameters(member));
     }
-    _ = (class.check_value_class(), class.fields.first().map(|field| class.check_null_restricted(field)));
+    _ = (class.check_value_class(&[]), class.fields.first().map(|field| class.check_null_restricted(field)));
 
     let is_verified = trust == Trust::Untrusted && world.verify(&class).is_ok();
     for method in &class.methods {

@@ -4,6 +4,7 @@
 //! - `limits STACK LOCALS`, which are otherwise 8 each;
 //! - `try START END HANDLER [CLASS]`;
 //! - `frame LOCAL... [| STACK...]`, of `top int float double long null this`, `new@LABEL` and class names;
+//! - `unset FIELD:TYPE...`, which wraps the next frame in an `early_larval` one;
 //! - `bytes BYTE...`.
 
 use super::builder::{Builder, counted, words};
@@ -44,6 +45,7 @@ impl<'a> Assembler<'a> {
 
     fn pass(&mut self, body: &'a str) -> Vec<u8> {
         let (mut limits, mut handlers, mut frames, mut earliest_frame) = ([8, 8], Vec::new(), Vec::new(), 0);
+        let mut wrappers = Vec::new();
         self.code.clear();
         for statement in body.lines().flat_map(|line| line.split("; ")) {
             let mut parts: Vec<_> = statement.split_whitespace().collect();
@@ -66,8 +68,13 @@ impl<'a> Assembler<'a> {
                 ["frame", ref types @ ..] => {
                     let mut halves = types.split(|&word| word == "|");
                     let [locals, stack] = [(); 2].map(|()| self.types(halves.next().unwrap_or_default()));
-                    frames.push([vec![255], words(&[self.code.len() as u16 - earliest_frame]), locals, stack].concat());
+                    let offset = words(&[self.code.len() as u16 - earliest_frame]);
+                    frames.push([std::mem::take(&mut wrappers), vec![255], offset, locals, stack].concat());
                     earliest_frame = self.code.len() as u16 + 1;
+                }
+                ["unset", ref fields @ ..] => {
+                    let fields: Vec<_> = fields.iter().map(|field| words(&[self.class.name_and_type(field)])).collect();
+                    wrappers.extend([vec![246], counted(&fields)].concat());
                 }
                 ["bytes", ref bytes @ ..] => self.code.extend(bytes.iter().map(|byte| byte.parse::<u8>().unwrap())),
                 [name, ref operands @ ..] => self.instruction(name, operands),

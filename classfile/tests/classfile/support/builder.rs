@@ -3,11 +3,12 @@
 use super::assembler;
 use std::collections::HashMap;
 
-/// The class `p/T`.
+/// A class, which is `p/T` unless it is given another name.
 pub struct Builder {
     pub major: u16,
     pub minor: u16,
     pub flags: u16,
+    pub name: &'static str,
     pub superclass: &'static str,
     pub interfaces: Vec<&'static str>,
     pub attributes: Vec<Vec<u8>>,
@@ -34,6 +35,7 @@ impl Builder {
             major,
             minor: 0,
             flags: 0x21,
+            name: "p/T",
             superclass: "java/lang/Object",
             interfaces: Vec::new(),
             attributes: Vec::new(),
@@ -42,6 +44,11 @@ impl Builder {
             fields: Vec::new(),
             methods: Vec::new(),
         }
+    }
+
+    /// A JEP 401 file. The flags 0x10, 0x400 and 0x20 make a value class, an abstract one and an identity class.
+    pub fn preview(name: &'static str, flags: u16) -> Self {
+        Self { name, flags, minor: 0xffff, ..Self::new(72) }
     }
 
     pub fn constant(&mut self, tag: u8, contents: &[u8]) -> u16 {
@@ -69,9 +76,19 @@ impl Builder {
     /// `Owner.field:I` or `Owner.method()V`.
     pub fn member(&mut self, tag: u8, text: &str) -> u16 {
         let (owner, rest) = text.split_once('.').unwrap();
-        let (owner, signature) = (self.class(owner), self.signature(rest));
-        let signature = self.reference(12, &signature);
+        let (owner, signature) = (self.class(owner), self.name_and_type(rest));
         self.reference(tag, &[owner, signature])
+    }
+
+    pub fn name_and_type(&mut self, text: &str) -> u16 {
+        let signature = self.signature(text);
+        self.reference(12, &signature)
+    }
+
+    /// The attribute that holds one annotation with no elements.
+    pub fn annotation(&mut self, descriptor: &str) -> Vec<u8> {
+        let contents = words(&[1, self.utf8(descriptor), 0]);
+        self.attribute("RuntimeVisibleAnnotations", &contents)
     }
 
     fn signature(&mut self, text: &str) -> [u16; 2] {
@@ -90,7 +107,8 @@ impl Builder {
 
     /// Adds `static f:I` to the fields, or `static f()V` to the methods.
     pub fn declare(&mut self, header: &str, attributes: &[Vec<u8>]) {
-        const FLAGS: &str = "public private protected static final synchronized volatile transient native - abstract";
+        const FLAGS: &str =
+            "public private protected static final synchronized volatile transient native - abstract strict";
         let (modifiers, signature) = header.rsplit_once(' ').unwrap_or(("", header));
         let bit = |word| 1 << FLAGS.split(' ').position(|flag| flag == word).unwrap();
         let [name, descriptor] = self.signature(signature);
@@ -110,7 +128,7 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        let header = [self.flags, self.class("p/T"), self.class(self.superclass)];
+        let header = [self.flags, self.class(self.name), self.class(self.superclass)];
         let interfaces: Vec<_> = self.interfaces.clone().iter().map(|name| words(&[self.class(name)])).collect();
         let start = words(&[0xcafe, 0xbabe, self.minor, self.major, self.pool.len() as u16 + 1]);
         let lists = [interfaces, self.fields, self.methods, self.attributes].map(|list| counted(&list));
