@@ -1,9 +1,11 @@
 //! The launcher: a command line in, a VM started.
 
+mod check_values;
 mod class_path;
 mod command_line;
 mod help;
 mod hotspot_flags;
+mod jars;
 mod jdk;
 mod request;
 mod table;
@@ -41,6 +43,8 @@ fn run() -> Result<i32> {
         }
         Some(Action::Help(stream)) => print(stream, help::text()),
         Some(Action::PrintJdk) => print(Stream::Stdout, [find_jdk()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
+        Some(Action::CheckValues(class_path)) => print(Stream::Stdout, check_values::report(&class_path)?),
+        Some(Action::WriteApi(jar)) => jars::write_api(&jar)?,
         Some(Action::Run(program)) => {
             request.options.java_home = find_jdk()?;
             return vm::launch(request.options, program, request.arguments).map_err(|error| anyhow::anyhow!("{error}"));

@@ -31,6 +31,9 @@ pub enum Action {
     Run(Program),
     Help(Stream),
     PrintJdk,
+    /// Holds a class path.
+    CheckValues(String),
+    WriteApi(PathBuf),
 }
 
 #[derive(Debug, Default)]
@@ -77,6 +80,12 @@ impl Request {
 
     pub fn set_class_path(&mut self, class_path: &str) {
         self.set("java.class.path", &class_path::expand_wildcards(class_path));
+    }
+
+    pub fn add_value_classes(&mut self, patterns: &str) -> Result<()> {
+        ensure!(!patterns.split(',').any(str::is_empty), "expected class names or patterns, with commas between them");
+        self.options.value_classes.extend(patterns.split(',').map(String::from));
+        Ok(())
     }
 
     pub fn set_source_release(&mut self, release: &str) {

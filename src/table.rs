@@ -5,7 +5,7 @@ use report::Destination;
 use vm::{Mode, Program, Stream};
 
 use crate::request::{Action, Request};
-use crate::values;
+use crate::{class_path, values};
 
 use Form::{Flag, Joined, Qualified, Separate, Switch};
 
@@ -88,6 +88,7 @@ pub const SECTIONS: [(&str, &[Spec]); 8] = [
     ("Modules", MODULES),
     ("Assertions", ASSERTIONS),
     ("Memory", MEMORY),
+    ("Value classes", VALUES),
     ("Compilation", COMPILATION),
     ("Seeing what happens", TRACING),
     ("Testing the VM", TESTING),
@@ -112,7 +113,7 @@ const PROGRAM: &[Spec] = &[
         "Run a source file of this Java release, whatever its name ends in",
     ),
     option("-D", Joined("NAME=VALUE", Any(Request::define)), "Set a system property"),
-    option("--enable-preview", Flag(|r| r.options.enable_preview = true), "Allow preview features"),
+    option("--enable-preview", Flag(|r| r.options.enable_preview = true), "Allow preview features, JEP 401 among them"),
     option(
         "--jdk",
         Separate("DIR", Any(|r, folder| r.jdk = Some(folder.into()))),
@@ -239,6 +240,24 @@ const MEMORY: &[Spec] = &[
         "-XX:+ExitOnOutOfMemoryError",
         Switch(|r, on| r.options.exit_on_out_of_memory = on),
         "Exit when the heap is full, instead of throwing",
+    ),
+];
+
+const VALUES: &[Spec] = &[
+    option(
+        "-XX:ValueClasses=",
+        Joined("PATTERN,...", Checked(Request::add_value_classes)),
+        "Treat these classes as value classes. `*` stands for any text",
+    ),
+    launcher_option(
+        "--check-values",
+        Separate("JAR", Any(|r, path| r.action = Some(Action::CheckValues(class_path::expand_wildcards(path))))),
+        "List the classes of a jar or class path that could be value classes, and what relies on their identity",
+    ),
+    launcher_option(
+        "--write-api",
+        Separate("JAR", Any(|r, jar| r.action = Some(Action::WriteApi(jar.into())))),
+        "Write a jar of `@ValueClass`, `@NullRestricted` and `Values` to compile against",
     ),
     option(
         "-XX:-FlattenValues",

@@ -144,7 +144,11 @@ impl Thread {
             return Err(self.throw("java/lang/InstantiationError", class.to_string()));
         }
         class.initialize(self)?;
-        let object = self.allocate_instance(class)?;
+        let mut object = self.allocate_instance(class)?;
+        if class.has(jit::abi::ClassFlags::FINALIZABLE) {
+            // The finalizer sees the object even if its constructor throws.
+            object = crate::values::fill_null_restricted(self, object)?;
+        }
         self.register_finalizer(object)
     }
 

@@ -36,6 +36,7 @@ pub(crate) fn halt(code: i32) -> ! {
 }
 
 fn report_exit() {
+    crate::class::opt_in::report_unmatched_patterns();
     if let Some(thread) = Thread::current() {
         vm().heap.retire_buffer(thread);
     }

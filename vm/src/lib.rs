@@ -22,6 +22,7 @@ use std::time::Instant;
 
 pub use crate::boot::BootError;
 use crate::call::Value;
+pub use crate::class::built_in::API_CLASSES;
 use crate::exceptions::{Result, Thrown};
 pub use crate::launch::launch;
 pub use crate::options::{Mode, Options, Program, Stream};

@@ -26,6 +26,8 @@ pub struct Options {
     pub mode: Mode,
     /// Compile on the thread that asks, so that runs repeat exactly.
     pub batch: bool,
+    /// The patterns of `-XX:ValueClasses`.
+    pub value_classes: Vec<String>,
     pub keep_values_boxed: bool,
     pub disabled_passes: Vec<String>,
     /// Calls after which a method is compiled.

@@ -7,13 +7,12 @@ use hashbrown::HashSet;
 use jit::abi::{ClassFlags, ClassId, OBJECT_ALIGNMENT, size_of_type};
 
 use super::loader::Loader;
-use super::{Class, Field, Method, Shape, access, dispatch, layout, preload, record};
+use super::{Class, Field, Method, Shape, access, built_in, dispatch, layout, opt_in, preload, record};
 use crate::heap::references::Strength;
 use crate::heap::{Handle, Root};
 use crate::thread::Thread;
 use crate::{Result, Thrown, values, vm};
 
-pub(super) const VALUE_CLASS: &str = "Lflatjvm/ValueClass;";
 const NULL_RESTRICTED: &str = "Lflatjvm/NullRestricted;";
 
 /// Fields that tie the library's objects to the VM's own: holder, name and descriptor.
@@ -58,6 +57,10 @@ impl Thread {
         definition: &Definition,
     ) -> Result<&'static Class> {
         let trust = if definition.is_trusted_in(loader) { Trust::Trusted } else { Trust::Untrusted };
+        let bytes = match definition.name.filter(|_| trust == Trust::Trusted) {
+            Some(name) => built_in::amend(name, bytes),
+            None => bytes,
+        };
         let file = ClassFile::parse(bytes, trust).map_err(|error| self.throw_class_error(error))?;
         self.check_definition(loader, &file, definition)?;
         let file: &'static ClassFile = Box::leak(Box::new(file));
@@ -148,15 +151,12 @@ fn build(
     };
     access::check_supertypes(thread, &class)?;
     add_methods(thread, &mut class, file)?;
-    let is_value = !loader.is_boot() && file.annotation_types(&file.attributes).any(|it| it == VALUE_CLASS);
-    if is_value {
-        check_value_class(thread, &class)?;
-    }
-    add_fields(thread, &mut class, is_value, definition.source)?;
+    class.is_value = opt_in::is_value_class(thread, &class)?;
+    add_fields(thread, &mut class, definition.source)?;
 
     let mut flags = superclass.map_or(ClassFlags::empty(), |it| it.record().flags & ClassFlags::WEAK);
-    flags.set(ClassFlags::VALUE, is_value);
-    flags.set(ClassFlags::FINALIZABLE, !is_value && has_finalizer(&class));
+    flags.set(ClassFlags::VALUE, class.value.is_some());
+    flags.set(ClassFlags::FINALIZABLE, !class.is_value && has_finalizer(&class));
     if class.name == "java/lang/ref/Reference" {
         // The collectors decide for themselves whether to follow the referent.
         let referent = class.fields.iter().find(|field| field.name == "referent").map(|field| field.offset);
@@ -216,17 +216,7 @@ fn has_finalizer(class: &Class) -> bool {
     }
 }
 
-fn check_value_class(thread: &Thread, class: &Class) -> Result<()> {
-    let refusal = match class.superclass.map(|superclass| superclass.name) {
-        Some("java/lang/Object" | "java/lang/Record" | "java/lang/Number") => class.pool().check_value_class(),
-        _ => Err("its superclass must be Object, Record or Number".into()),
-    };
-    refusal.map_err(|cause| {
-        thread.throw("java/lang/ClassFormatError", format!("{class} cannot be a value class: {cause}"))
-    })
-}
-
-fn add_fields(thread: &Thread, class: &mut Class, is_value: bool, source: Option<&str>) -> Result<()> {
+fn add_fields(thread: &Thread, class: &mut Class, source: Option<&str>) -> Result<()> {
     let file = class.pool();
     let field = |name, descriptor, flags, member: Option<&'static Member>| Field {
         holder: class.id,
@@ -239,6 +229,7 @@ fn add_fields(thread: &Thread, class: &mut Class, is_value: bool, source: Option
         is_null_restricted: !class.loader.is_boot()
             && member.is_some_and(|it| file.annotation_types(&it.attributes).any(|it| it == NULL_RESTRICTED)),
         member,
+        progress: Default::default(),
     };
     let declared = file.fields.iter().map(|it| field(file.utf8(it.name), file.utf8(it.descriptor), it.flags, Some(it)));
     let injected = INJECTED_FIELDS.iter().filter(|(holder, ..)| *holder == class.name);
@@ -247,9 +238,12 @@ fn add_fields(thread: &Thread, class: &mut Class, is_value: bool, source: Option
 
     let mut instance_fields = Vec::new();
     for field in &mut fields {
-        let value_class = preload::value_class(thread, class.loader, field, source);
+        let value_class = preload::value_class(thread, class, field, source);
         if field.is_null_restricted {
             check_null_restricted(thread, class, field, value_class)?;
+        } else if value_class.is_some() {
+            // Such a field is strict, so the verifier sees that it is set in time.
+            field.is_null_restricted = field.member.is_some_and(|member| file.declares_null_restricted(member));
         }
         match field.ty {
             _ if !field.is_static() => instance_fields.push((field, value_class)),
@@ -257,7 +251,9 @@ fn add_fields(thread: &Thread, class: &mut Class, is_value: bool, source: Option
             ty => field.offset = thread.allocate_metadata(size_of_type(ty) as usize)?.0 as u32,
         }
     }
-    layout::lay_out(class, is_value, instance_fields);
+    layout::lay_out(class, instance_fields);
+    class.has_null_restricted_fields = fields.iter().any(|field| field.is_null_restricted)
+        || class.superclass.is_some_and(|superclass| superclass.has_null_restricted_fields);
     class.fields = fields;
     Ok(())
 }
@@ -265,6 +261,7 @@ fn add_fields(thread: &Thread, class: &mut Class, is_value: bool, source: Option
 fn check_null_restricted(thread: &Thread, class: &Class, field: &Field, value_class: Option<&Class>) -> Result<()> {
     let refusal = match field.member.zip(value_class) {
         _ if field.is_static() => Err("it is static".into()),
+        Some(_) if field.flags.contains(AccessFlags::STRICT_INIT) => Ok(()),
         Some((member, _)) => {
             let mut superclasses = class.superclass.into_iter().flat_map(Class::ancestry);
             class

@@ -1,6 +1,10 @@
 //! Fields, and reading and writing them whatever their layout.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::{
+    AtomicU8,
+    Ordering::{Relaxed, SeqCst},
+    fence,
+};
 
 use classfile::{AccessFlags, BasicType, Member};
 use jit::abi::{ClassId, FlatSlot};
@@ -23,7 +27,12 @@ pub struct Field {
     pub is_null_restricted: bool,
     /// `None` for a field that the VM added, which programs do not see.
     pub member: Option<&'static Member>,
+    /// What its class's initializer has done to a strict static field.
+    pub(super) progress: AtomicU8,
 }
+
+const WRITTEN: u8 = 1;
+const READ: u8 = 2;
 
 impl Field {
     pub fn holder(&self) -> &'static Class {
@@ -46,8 +55,43 @@ impl Field {
         holder.filter(|_| !self.is_static()).map_or(self.static_address(), |holder| holder.at(self.offset))
     }
 
+    fn is_strict_static(&self) -> bool {
+        self.flags.contains(AccessFlags::STATIC | AccessFlags::STRICT_INIT)
+    }
+
+    /// Holds a strict static field to JEP 539's rules while its class is being initialized.
+    #[inline]
+    pub fn note_strict_access(&self, thread: &Thread, is_store: bool) -> Result<()> {
+        if !self.is_strict_static() || self.holder().is_initialized() {
+            return Ok(());
+        }
+        let progress = self.progress.load(Relaxed);
+        if !is_store && progress & WRITTEN == 0 {
+            return Err(self.throw_strict(thread, "is read before it is set"));
+        } else if is_store && progress & READ != 0 && self.flags.contains(AccessFlags::FINAL) {
+            return Err(self.throw_strict(thread, "is set after it was read"));
+        }
+        self.progress.fetch_or(if is_store { WRITTEN } else { READ }, Relaxed);
+        Ok(())
+    }
+
+    /// Runs once the class's initializer has returned.
+    pub(super) fn check_strict_is_set(&self, thread: &Thread) -> Result<()> {
+        match self.is_strict_static() && self.progress.load(Relaxed) & WRITTEN == 0 {
+            true => Err(self.throw_strict(thread, "is unset after initialization")),
+            false => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn throw_strict(&self, thread: &Thread, fault: &str) -> Thrown {
+        thread
+            .throw("java/lang/IllegalStateException", format!("Strict static {}.{} {fault}", self.holder(), self.name))
+    }
+
     /// The field's value as a register holds it. `holder` is `None` only for a static field.
     pub fn load(&self, thread: &Thread, holder: Option<Obj>) -> Result<u64> {
+        self.note_strict_access(thread, false)?;
         match self.flat.zip(holder) {
             Some((slot, holder)) => values::load(thread, holder, 0, slot).map(Obj::to_bits),
             None => Ok(self.address(holder).load_bits(self.ty)),
@@ -63,6 +107,7 @@ impl Field {
         if self.is_null_restricted && bits == 0 {
             return Err(self.refuse_null(thread));
         }
+        self.note_strict_access(thread, true)?;
         match self.flat.zip(holder) {
             Some((slot, holder)) => values::store(thread, holder, 0, slot, Obj::from_bits(bits)),
             None => self.address(holder).store_bits(self.ty, bits),

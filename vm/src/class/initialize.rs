@@ -108,7 +108,7 @@ impl Class {
     fn run_initializers(&'static self, thread: &Thread) -> Result<()> {
         for field in self.fields.iter().filter(|field| field.is_static()) {
             if let Some(index) = field.member.and_then(|member| self.pool().constant_value(member)) {
-                field.static_address().store_bits(field.ty, self.resolve_constant(thread, index)?.bits());
+                field.store(thread, None, self.resolve_constant(thread, index)?.bits())?;
             }
         }
         if !self.is_interface() {
@@ -116,7 +116,8 @@ impl Class {
             self.initialize_interfaces_with_defaults(thread)?;
         }
         let initializer = Signature::find("<clinit>", "()V").and_then(|signature| self.declared_method(signature));
-        initializer.map(|method| thread.invoke(method, &[])).transpose().map(drop)
+        initializer.map(|method| thread.invoke(method, &[])).transpose()?;
+        self.fields.iter().try_for_each(|field| field.check_strict_is_set(thread))
     }
 
     fn initialize_interfaces_with_defaults(&self, thread: &Thread) -> Result<()> {

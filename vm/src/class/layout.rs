@@ -93,7 +93,8 @@ impl Packer {
 }
 
 /// Places the instance fields of `class`. Each comes with its class, if that is known to be a value class.
-pub(super) fn lay_out(class: &mut Class, is_value: bool, fields: Vec<(&mut Field, Option<&'static Class>)>) {
+pub(super) fn lay_out(class: &mut Class, fields: Vec<(&mut Field, Option<&'static Class>)>) {
+    let is_value = class.is_value;
     let mut planned: Vec<_> = (fields.into_iter())
         .map(|(field, class)| {
             let flat = class.filter(|_| !field.is_volatile()).and_then(|it| Some((it.id, flattenable(it)?)));
@@ -132,7 +133,9 @@ pub(super) fn lay_out(class: &mut Class, is_value: bool, fields: Vec<(&mut Field
     class.fields_end = packer.end;
     class.reference_offsets = inherited_references.chain(references).collect();
     class.flat_fields = inherited_flat.chain(planned.iter().filter_map(|(_, field, _)| field.flat)).collect();
-    class.value = is_value.then(|| ValueLayout::new(leaves.iter().map(in_payload).collect()));
+    let inherited_leaves = superclass.iter().flat_map(|it| &it.partial_value).flat_map(|it| it.leaves.iter().copied());
+    let payload = is_value.then(|| ValueLayout::new(inherited_leaves.chain(leaves.iter().map(in_payload)).collect()));
+    *(if class.is_instantiable() { &mut class.value } else { &mut class.partial_value }) = payload;
 }
 
 #[cfg(test)]

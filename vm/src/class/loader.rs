@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::define::Definition;
 use super::module::{Module, Package};
-use super::{Class, constraints};
+use super::{Class, built_in, constraints};
 use crate::heap::{Handle, Obj, Root};
 use crate::thread::Thread;
 use crate::{Result, offset, strings, vm};
@@ -99,6 +99,11 @@ impl Loader {
             return self.try_load_array(thread, name);
         }
         let Some(object) = self.object() else { return self.load_from_image(thread, name) };
+        if let Some(bytes) = built_in::compiler_class(name).filter(|_| self.package(super::package_of(name)).is_some())
+        {
+            let definition = Definition { name: Some(name), source: Some("jrt:/jdk.compiler"), ..Default::default() };
+            return thread.define_class(self, bytes.into(), &definition).map(Some);
+        }
         let found = thread.scope(|| {
             let external = strings::new(thread, &name.replace('/', "."))?;
             let descriptor = "(Ljava/lang/String;)Ljava/lang/Class;";
@@ -130,8 +135,7 @@ impl Loader {
         let in_image = module.and_then(|module| {
             super::preload::patched_class(thread, module, name).or_else(|| vm().image.class_file(module, name))
         });
-        let in_image = in_image.map(|bytes| crate::natives::amend_class(name, bytes));
-        let Some(bytes) = in_image.or_else(|| crate::natives::built_in_class(name).map(Box::from)) else {
+        let Some(bytes) = in_image.or_else(|| built_in::boot_class(name).map(Box::from)) else {
             return Ok(None);
         };
         let source = vm().options.verbose_class.then(|| format!("jrt:/{}", module.unwrap_or("flatjvm")));

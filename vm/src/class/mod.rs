@@ -2,6 +2,7 @@
 
 pub mod access;
 mod array;
+pub mod built_in;
 mod constraints;
 pub mod define;
 mod dispatch;
@@ -15,7 +16,8 @@ pub mod lookup;
 mod method;
 mod mirror;
 pub mod module;
-mod preload;
+pub mod opt_in;
+pub mod preload;
 pub mod record;
 mod resolve;
 mod verify;
@@ -77,6 +79,11 @@ pub struct Class {
     pub reference_offsets: Box<[u32]>,
     /// The flat fields of an instance, inherited ones included.
     pub flat_fields: Box<[FlatSlot]>,
+    pub has_null_restricted_fields: bool,
+    /// A value class, concrete or abstract.
+    pub is_value: bool,
+    /// What the subclasses of an abstract value class inherit.
+    partial_value: Option<ValueLayout>,
     /// Set for a concrete value class.
     pub value: Option<ValueLayout>,
     pub strength: Option<Strength>,
@@ -117,6 +124,9 @@ impl Class {
             methods: &[],
             reference_offsets: Box::default(),
             flat_fields: Box::default(),
+            has_null_restricted_fields: false,
+            is_value: false,
+            partial_value: None,
             value: None,
             strength: None,
             subtypes: Mutex::default(),

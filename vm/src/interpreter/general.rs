@@ -142,7 +142,7 @@ impl Site<'_> {
                 ));
             }
             if is_store && field.flags.contains(AccessFlags::FINAL) {
-                self.check_final_store(field)?;
+                self.check_final_store(field, index)?;
             }
         }
         if is_static {
@@ -157,11 +157,18 @@ impl Site<'_> {
         Ok(field)
     }
 
-    fn check_final_store(&self, field: &Field) -> Result<()> {
+    fn check_final_store(&self, field: &Field, index: PoolIndex) -> Result<()> {
         let (class, holder) = (self.method.holder(), field.holder());
         let (kind, initializer) = if field.is_static() { ("static", "<clinit>") } else { ("non-static", "<init>") };
         let culprit = match self.method.name {
             _ if class != holder => format!("class ({class}) than the field's declaring class"),
+            // The checks on constructors know a field only under its own class's name.
+            _ if !field.is_static()
+                && (holder.is_value || field.flags.contains(AccessFlags::STRICT_INIT))
+                && self.class(class.pool().member_ref(index).class)? != holder =>
+            {
+                "class reference than the field's declaring class".to_owned()
+            }
             name if name != initializer && class.pool().major >= 53 => {
                 format!("method ({name}) than the initializer method {initializer} ")
             }

@@ -5,7 +5,6 @@
 
 mod array;
 mod bind;
-mod built_in;
 mod class;
 mod constant_pool;
 mod exports;
@@ -20,11 +19,11 @@ mod stack;
 mod system;
 mod threads;
 mod unsafe_access;
+mod value_support;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::bind::{Env, Raw, bind};
-pub use self::built_in::{amend_class, built_in_class};
 pub use self::jni::functions as jni_functions;
 use crate::class::Method;
 use crate::thread::Thread;
@@ -88,8 +87,8 @@ fn implemented_here(method: &Method) -> Option<Raw> {
         invoke::find,
         stack::find,
         signals::find,
-        built_in::find,
         management::find,
+        value_support::find,
     ];
     areas.iter().find_map(|find| find(holder.name, name))
 }

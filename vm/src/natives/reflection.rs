@@ -62,7 +62,11 @@ pub fn method_of(object: Obj) -> &'static Method {
 pub fn is_trusted_final(field: &Field) -> bool {
     let holder = field.holder();
     field.flags.contains(AccessFlags::FINAL)
-        && (field.is_static() || holder.is_hidden || holder.value.is_some() || is_record(holder))
+        && (field.is_static()
+            || holder.is_hidden
+            || holder.is_value
+            || is_record(holder)
+            || field.flags.contains(AccessFlags::STRICT_INIT))
 }
 
 pub fn field_modifiers(field: &Field) -> i32 {
@@ -242,7 +246,7 @@ fn construct(thread: Env, constructor: Obj, arguments: Option<Handle>) -> Result
 pub fn allocate(thread: Env, class: &'static Class) -> Result<Obj> {
     match class.name {
         "java/lang/Class" => Err(thread.throw("java/lang/IllegalAccessException", class.to_string())),
-        _ if class.is_instantiable() => thread.instantiate(class),
+        _ if class.is_instantiable() => crate::values::fill_null_restricted(thread, thread.instantiate(class)?),
         _ => Err(thread.throw("java/lang/InstantiationException", class.to_string())),
     }
 }

@@ -1,11 +1,13 @@
 //! Values at run time: moving them in and out of flat slots, and comparing them.
 
+mod blank;
 mod equality;
 mod flat;
 mod ownership;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+pub use self::blank::fill_null_restricted;
 pub use self::equality::{hash, same};
 pub use self::flat::{copy_slot, exchange, load, store};
 pub use self::ownership::{Access, claim};

@@ -25,7 +25,7 @@ pub fn global(object: Option<Obj>) -> Option<usize> {
 }
 
 pub fn weak_global(thread: Env, object: Option<Obj>) -> Result<Option<usize>> {
-    crate::natives::built_in::require_identity(thread, object)?;
+    crate::natives::value_support::require_identity(thread, object)?;
     Ok(object.map(|_| Root::weak(object).address().0))
 }
 

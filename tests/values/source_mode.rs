@@ -1,0 +1,81 @@
+//! `value class` and `value record` in programs that are run from source.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::{Outcome, flatjvm, run};
+use crate::{ATTEMPT, assert_lines};
+
+/// Runs the first file.
+fn launch(options: &[&str], files: &[(&str, &str)]) -> Outcome {
+    let folder = tempfile::Builder::new().prefix("größe src").tempdir().unwrap();
+    let write = |folder: &TempDir, name, text: &str| fs::write(folder.path().join(name), text.replace('\n', "\r\n"));
+    files.iter().for_each(|&(name, text)| write(&folder, name, text).unwrap());
+    run(flatjvm().args(options).arg(folder.path().join(files[0].0)))
+}
+
+const PROGRAM: &str = r#"import flatjvm.*;
+    abstract value class Shape { int sides; Shape(int sides) { this.sides = sides; } }
+    value /* a comment */ @SuppressWarnings({"a", "b"}) class Square extends Shape {
+        double side;
+        Square(double side) { this.side = side; super(4); }
+        int line() { return new Throwable().getStackTrace()[0].getLineNumber(); }
+    }
+    static class Holder { @NullRestricted Point point = new Point(0, 0); }
+    record value(int value) {}
+    void main() {
+        value record Local(String value) {}
+        value record = new value(1);
+        IO.println(new Local("value class") == new Local("value class") && record != new value(1));
+        IO.println((new Square(2) == new Square(2)) + " " + new Square(2).line());
+        IO.println(Shape.class.isValue() + " " + Point.class.isValue() + " " + value.class.isValue() + " " + Integer.class.isValue());
+        IO.println(Objects.hasIdentity(new Point(1, 2)) + " " + Objects.hasIdentity(record) + " " + Objects.hasIdentity(null));
+        IO.println(Objects.requireIdentity("text", "why").length() + Values.newNullRestrictedArray(Point.class, 1, new Point(1, 2))[0].y());
+        try { Objects.requireIdentity(new Point(1, 2)); } catch (IdentityException e) { IO.println(e.getMessage()); }
+        attempt(() -> Objects.requireIdentity(new Point(1, 2), () -> "supplied"));
+        attempt(() -> Objects.requireIdentity(null, "absent"));
+        attempt(() -> new Holder().point = null);
+    }"#;
+
+#[test]
+fn the_value_modifier_and_the_api_are_accepted() {
+    let program = [PROGRAM, ATTEMPT].concat();
+    let files = [("Main.java", program.as_str()), ("Point.java", "public value record Point(int x, int y) {}")];
+    for (options, kinds) in [(&[][..], "true true false false"), (&["--enable-preview"], "true true false true")] {
+        let expected = [
+            "true",
+            "true 6",
+            kinds,
+            "false true false",
+            "6",
+            "Point is not an identity class",
+            "java.lang.IdentityException: supplied",
+            "java.lang.NullPointerException: absent",
+            "java.lang.NullPointerException: Cannot store null in the null-restricted field Main$Holder.point",
+        ];
+        assert_lines(launch(options, &files).success(), &expected);
+    }
+}
+
+#[test]
+fn a_value_class_is_final_and_so_are_its_fields() {
+    let source = "value class A {\n int x = 0;\n void f() { x++; } }\nclass B extends A {}";
+    launch(&[], &[("A.java", source)]).failure(&["A.java:4: error: cannot inherit from final A"]);
+    let source = source.replace(" extends A", "");
+    launch(&[], &[("A.java", &source)]).failure(&["A.java:3: error: cannot assign a value to final variable x"]);
+}
+
+#[test]
+fn fields_of_compiled_value_classes_are_flat() {
+    let source = r#"value record Pair(long a, long b) {}
+        static class Holder { Pair pair; }
+        long used() { System.gc(); return Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory(); }
+        void main() {
+            var holders = new Holder[500_000];
+            long before = used();
+            for (int i = 0; i < holders.length; i++) holders[i] = new Holder();
+            IO.println(Math.round((used() - before) / 4e6) * 8 + " " + holders[0].pair);
+        }"#;
+    assert_eq!(launch(&[], &[("Main.java", source)]).success(), "32 null\n");
+}
