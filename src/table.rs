@@ -83,7 +83,7 @@ pub fn all() -> impl Iterator<Item = &'static Spec> {
     SECTIONS.iter().flat_map(|(_, options)| *options)
 }
 
-pub const SECTIONS: [(&str, &[Spec]); 8] = [
+pub const SECTIONS: [(&str, &[Spec]); 9] = [
     ("The program", PROGRAM),
     ("Modules", MODULES),
     ("Assertions", ASSERTIONS),

@@ -20,7 +20,7 @@ const ONE_ROUND: &[&str] = &["1"];
 const SUITES: &[Suite] = &[
     ("tests/programs/jit", &[None, Some("-Xint"), Some("-Xbatch")], &[]),
     ("tests/programs/runtime", &[None, Some("-Xint")], &[]),
-    ("tests/programs/values", &[None, Some("-Xint")], &[]),
+    ("tests/programs/values", &[None, Some("-Xint"), Some("-Xbatch"), Some("-XX:-FlattenValues")], &[]),
     ("benches/workloads/general", &[None], ONE_ROUND),
     ("benches/workloads/loops", &[None], ONE_ROUND),
     ("benches/workloads/values", &[None], ONE_ROUND),

@@ -41,7 +41,7 @@ fn value_classes_inherit_fields() {
     let mut holder = Builder::preview("Holder", IDENTITY);
     let annotation = holder.annotation("Ljdk/internal/vm/annotation/NullRestricted;");
     holder.declare("point:LPoint;", &[annotation]);
-    holder.define(Method("<init>(LPoint;)V", &format!("aload_0; aload_1; putfield Holder.point:LPoint; {SUPER}")));
+    holder.define(Method("<init>(LPoint;)V", &format!("aload_0; aload_1; putfield Holder.point:LPoint;\n{SUPER}")));
     let main = r#"
         Point[] points = new Point[100];
         Holder holder = new Holder(new Point(0, 0));

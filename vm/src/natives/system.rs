@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::bind::{Env, Raw, Unused, bind};
-use super::{built_in, jni};
+use super::jni;
 use crate::heap::{Address, Handle, Obj, limits, references};
 use crate::{Mode, Result, arrays, launch, strings, vm};
 
@@ -40,9 +40,9 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
             let nanos = epoch_nanos() - i128::from(seconds) * 1_000_000_000;
             if nanos.abs() / 1_000_000_000 < 1 << 32 { nanos as i64 } else { -1 }
         }),
-        ("jdk/internal/misc/VM", "getRuntimeArguments") => bind(|thread: Env| {
-            thread.new_string_array(vm().options.vm_arguments.iter().chain(built_in::source_mode_options()))
-        }),
+        ("jdk/internal/misc/VM", "getRuntimeArguments") => {
+            bind(|thread: Env| thread.new_string_array(&vm().options.vm_arguments))
+        }
         ("jdk/internal/misc/PreviewFeatures", "isPreviewEnabled") => bind(|| vm().options.enable_preview),
         // There is no class-data archive: every answer is false, zero or null.
         ("jdk/internal/misc/CDS", _) => bind(|| 0),
