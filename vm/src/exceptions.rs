@@ -21,6 +21,8 @@ pub struct Thrown(());
 pub type Result<T, E = Thrown> = std::result::Result<T, E>;
 
 const DEEPEST_TRACE: usize = 1024;
+/// Marks the entries of a backtrace that come after a frame which it leaves out.
+const BELOW_HIDDEN: u64 = 1 << 16;
 
 /// Thrown when there is no room even for a new error.
 static SPARE_OUT_OF_MEMORY: LazyLock<Root> = LazyLock::new(|| Root::new(None));
@@ -188,7 +190,7 @@ impl Thread {
     /// Records where the thread is, leaving out the throwable's own construction.
     pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
         let class = throwable.class();
-        let mut frames = Vec::new();
+        let (mut frames, mut mark) = (Vec::new(), 0);
         let mut skipped_names = &["fillInStackTrace", "<init>"][..];
         self.walk(|frame| {
             let method = frame.method;
@@ -199,7 +201,9 @@ impl Thread {
                 skipped_names = rest;
             }
             if !method.is_hidden() {
-                frames.push(u64::from(method.id.0) << 32 | u64::from(frame.bci.0));
+                frames.push(u64::from(method.id.0) << 32 | mark | u64::from(frame.bci.0));
+            } else {
+                mark = BELOW_HIDDEN;
             }
             if frames.len() < DEEPEST_TRACE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
@@ -216,4 +220,10 @@ pub fn backtrace_frames(backtrace: Obj) -> Vec<JavaFrame> {
     let frame =
         |&word: &u64| JavaFrame { method: Method::from_id(MethodId((word >> 32) as u32)), bci: Bci(word as u16) };
     backtrace.elements::<u64>().iter().map(frame).collect()
+}
+
+/// The frame that made the throwable, unless that one is hidden.
+pub fn throwing_frame(backtrace: Obj) -> Option<JavaFrame> {
+    let is_exact = backtrace.elements::<u64>().first()? & BELOW_HIDDEN == 0;
+    is_exact.then(|| backtrace_frames(backtrace)[0])
 }

@@ -77,6 +77,11 @@ public class ReflectionCorners {
         show(() -> Dot.class.getRecordComponents()[0].getAnnotations());
         show(() -> Dot.class.getDeclaredField("names").getAnnotatedType());
         show(() -> Dot.class.getDeclaredConstructors()[0].getParameters());
+        show(() -> {
+            Object bootProxy = Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, rest) -> null);
+            return Arrays.stream(Package.getPackages()).map(Package::getName).filter("java.util"::equals).count() + " "
+                    + bootProxy.getClass().getClassLoader();
+        });
         show(() -> String.class.getPackage() + " " + Object.class.getModule().getDescriptor().name());
     }
 
@@ -88,6 +93,8 @@ public class ReflectionCorners {
         show(() -> lookup.revealDirect(lookup.findVirtual(Partial.class, "run", nothing)));
         show(() -> lookup.findVirtual(Line.class, "kind", text).invoke(new Line()));
         show(() -> lookup.findVirtual(int[].class, "clone", MethodType.methodType(Object.class)).invoke(new int[] {4}));
+        show(() -> lookup.findVirtual(Line.class, "kind", text).invoke((Line) null));
+        show(() -> ((java.util.function.Function<Line, String>) Line::kind).apply(null));
         show(() -> lookup.findStatic(Line.class, "kind", text));
         show(() -> lookup.findVirtual(Line.class, "absent", text));
         show(() -> lookup.findStaticGetter(Dot.class, "x", int.class));

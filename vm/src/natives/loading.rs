@@ -67,14 +67,16 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         }),
         ("jdk/internal/loader/BootLoader", "getSystemPackageLocation") => bind(|package: String| {
             let module = boot_classes().find(|class| class.package_name() == package)?.module();
-            Some(module.name.as_ref().map_or("flatjvm".into(), |name| format!("jrt:/{name}")))
+            Some(module.origin.lock().1.clone().unwrap_or_else(|| "flatjvm".into()))
         }),
         _ => None,
     }
 }
 
+/// Those that the boot loader found itself. A proxy's module is named, but has no location.
 fn boot_classes() -> impl Iterator<Item = &'static Class> {
-    Class::all().filter(|class| class.loader.is_boot() && class.file().is_some())
+    let is_located = |module: &Module| module.name.is_none() || module.origin.lock().1.is_some();
+    Class::all().filter(move |class| class.loader.is_boot() && class.file().is_some() && is_located(class.module()))
 }
 
 fn class_loader(name: &str) -> Option<Raw> {
@@ -144,7 +146,7 @@ fn define_for_lookup(
     let definition = Definition {
         name: request.name.as_deref(),
         protection_domain: request.domain,
-        source: Some(lookup.name),
+        source: Some("__JVM_LookupDefineClass__"),
         is_hidden: flags & HIDDEN != 0,
         nest_host: (flags & NESTMATE != 0).then(|| lookup.nest_host(thread)).transpose()?,
         class_data,

@@ -9,7 +9,7 @@ use jit::abi::MethodId;
 use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::{class, invoke};
 use crate::class::{Annotations, Body, Class, Method};
-use crate::exceptions::backtrace_frames;
+use crate::exceptions::{backtrace_frames, throwing_frame};
 use crate::heap::{Address, Handle, Obj};
 use crate::thread::stack::{Frame, JavaFrame};
 use crate::{Result, Value, boot_class, offset, strings};
@@ -28,7 +28,7 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
             bind(|thread: Env, this: Handle| thread.fill_in_stack_trace(this).map(|()| this))
         }
         ("java/lang/NullPointerException", "getExtendedNPEMessage") => bind(|this: Handle| {
-            let frame = *backtrace_frames(this.get_ref(offset!("java/lang/Throwable", "backtrace"))?).first()?;
+            let frame = throwing_frame(this.get_ref(offset!("java/lang/Throwable", "backtrace"))?)?;
             frame.method.holder().pool().null_pointer_message(frame.method.member?, frame.bci)
         }),
         ("java/lang/StackTraceElement", "initStackTraceElements") => {

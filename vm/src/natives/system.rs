@@ -130,6 +130,7 @@ fn properties(thread: Env) -> Result<Handle> {
         ["java.vm.info", mode],
         ["jdk.debug", "release"],
     ];
+    let compiler = (options.mode != Mode::Interpreted).then_some(["sun.management.compiler", "flatjvm tier 2"]);
     let given = options.properties.iter().map(|(name, value)| [name.as_str(), value.as_str()]);
-    thread.new_string_array(own.into_iter().chain(given).flatten())
+    thread.new_string_array(own.into_iter().chain(compiler).chain(given).flatten())
 }
