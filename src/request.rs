@@ -71,6 +71,10 @@ impl Request {
     pub fn define(&mut self, definition: &str) {
         let (name, value) = definition.split_once('=').unwrap_or((definition, ""));
         let family = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches('.');
+        if name == "com.sun.management.jmxremote" || name == "com.sun.management.jmxremote.port" {
+            // HotSpot would start its JMX agent.
+            self.ignored.push(format!("-D{name}"));
+        }
         if family.strip_prefix("jdk.module.").is_some_and(|rest| RESERVED_MODULE_PROPERTIES.contains(&rest)) {
             self.ignored.push(format!("-D{name}"));
         } else {

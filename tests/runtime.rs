@@ -140,6 +140,12 @@ fn the_vector_api_runs_on_its_java_fallback() {
 }
 
 #[test]
+fn asking_for_the_jmx_agent_gets_a_notice() {
+    let outcome = run(flatjvm().args(["-Dcom.sun.management.jmxremote", "--version"]));
+    assert!(outcome.code == Some(0) && outcome.stderr.contains("-Dcom.sun.management.jmxremote"), "{outcome}");
+}
+
+#[test]
 fn an_unsupported_feature_is_named() {
     let source = r#"
         import java.lang.foreign.*;

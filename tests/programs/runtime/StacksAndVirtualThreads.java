@@ -41,6 +41,17 @@ public class StacksAndVirtualThreads {
         parked.join();
         System.out.println("ended: " + parked.getStackTrace().length);
 
+        ThreadGroup group = new ThreadGroup("fresh");
+        int missed = 0;
+        for (int round = 0; round < 200; round++) {
+            Semaphore released = new Semaphore(0);
+            Thread fresh = Thread.ofPlatform().group(group).start(released::acquireUninterruptibly);
+            missed += 1 - group.activeCount();
+            released.release();
+            fresh.join();
+        }
+        System.out.println("miscounted: " + missed);
+
         try (var executor = Executors.newVirtualThreadPerTaskExecutor()) {
             var results = new ArrayList<Future<String>>();
             for (int index = 0; index < 500; index++) {

@@ -71,7 +71,9 @@ pub fn id_of(thread: Obj) -> i64 {
 
 /// The live threads that are not virtual.
 pub fn platform_threads(thread: Env) -> Vec<Handle> {
-    let is_listed = |object: &Obj| !object.class().name.ends_with("$BoundVirtualThread") && status_of(*object) != 0;
+    // An attaching thread has no status until its constructor returns.
+    let is_alive = |object: Obj| Thread::of(object).is_some() && status_of(object) != 0;
+    let is_listed = |&object: &Obj| is_alive(object) && !object.class().name.ends_with("$BoundVirtualThread");
     thread.all_threads().iter().filter_map(|it| thread.nullable(it.object.get().filter(is_listed))).collect()
 }
 

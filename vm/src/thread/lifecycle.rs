@@ -60,6 +60,9 @@ impl Thread {
         let pooled = POOL.lock().pop();
         let thread = pooled.unwrap_or_else(|| Box::leak(Box::new(Thread::new(NEXT_NUMBER.fetch_add(1, Relaxed)))));
         thread.permit.consume();
+        thread.activity.blocks.set(0);
+        thread.activity.waits.set(0);
+        thread.activity.allocated.set(0);
         thread.stack.map(stack_bytes).inspect_err(|_| thread.recycle())?;
         Ok(thread)
     }
@@ -69,23 +72,20 @@ impl Thread {
         POOL.lock().push(self);
     }
 
-    fn adopt_os_thread(&'static self) {
+    fn adopt_os_thread(&'static self, is_listed: bool) {
         // A thread that C code attaches may have a stack that is smaller than the reserve.
         let stack = native_stack();
         self.context.stack_limit.set(stack.start + NATIVE_RESERVE.min(stack.len() / 2));
         // SAFETY: the call has no arguments and cannot fail.
         self.activity.os_id.set(unsafe { libc::gettid() });
-        self.activity.blocks.set(0);
-        self.activity.waits.set(0);
-        self.activity.allocated.set(0);
         CURRENT.set(Some(self));
-        self.register();
+        if is_listed { self.enter_java() } else { self.register() }
     }
 
     /// Makes the current OS thread a running VM thread, with no `java.lang.Thread` yet.
     pub fn attach() -> io::Result<&'static Thread> {
         let thread = Thread::obtain(stack_bytes(None))?;
-        thread.adopt_os_thread();
+        thread.adopt_os_thread(false);
         Ok(thread)
     }
 
@@ -107,17 +107,18 @@ impl Thread {
         work: impl FnOnce(&'static Thread) -> T + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<T>> {
         let bytes = stack_bytes(None);
-        Thread::obtain(bytes)?.run_on_new_os_thread(name.into(), bytes, work)
+        Thread::obtain(bytes)?.run_on_new_os_thread(name.into(), bytes, false, work)
     }
 
     fn run_on_new_os_thread<T: Send + 'static>(
         &'static self,
         name: String,
         stack_bytes: usize,
+        is_listed: bool,
         work: impl FnOnce(&'static Thread) -> T + Send + 'static,
     ) -> io::Result<std::thread::JoinHandle<T>> {
         std::thread::Builder::new().name(name).stack_size(stack_bytes + NATIVE_RESERVE).spawn(move || {
-            self.adopt_os_thread();
+            self.adopt_os_thread(is_listed);
             let result = work(self);
             self.detach();
             result
@@ -176,13 +177,16 @@ impl Thread {
         let bytes = stack_bytes(requested.filter(|&size| size > 0).map(|size| size as usize));
         let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust).unwrap_or_default();
         let started = Thread::obtain(bytes).and_then(|thread| {
+            // It must be among the live threads as soon as `start` returns, though it may not have run yet.
+            self.all_threads().push(thread);
             thread.bind(object);
             Thread::mark_alive(object.obj());
-            thread.run_on_new_os_thread(name.replace('\0', ""), bytes, Thread::run_object).inspect_err(|_| {
+            thread.run_on_new_os_thread(name.replace('\0', ""), bytes, true, Thread::run_object).inspect_err(|_| {
                 object.set(offset!("java/lang/Thread", "eetop"), 0usize);
                 Status::Terminated.assign_to(object.obj());
                 Thread::mark_ended(object.obj());
                 thread.object.set(None);
+                self.all_threads().retain(|&other| !std::ptr::eq(other, thread));
                 thread.recycle();
             })
         });
