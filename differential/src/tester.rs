@@ -110,7 +110,7 @@ impl Tester {
         while let rest @ [_, ..] = &programs[outputs.len()..] {
             let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
             let mut command = Command::new(&self.flatjvm);
-            command.current_dir(&self.folder).args(flags.split_whitespace());
+            command.current_dir(&self.folder).env_remove("RUST_BACKTRACE").args(flags.split_whitespace());
             command
                 .args(["-Xmx256m", "-XX:+VerifyIR", "-cp", &format!(".:{SUPPORT}"), "Batch"])
                 .args(rest.iter().map(|it| &it.name));

@@ -40,7 +40,7 @@ impl Generator {
         types.truncate(self.rng.usize(CELL_ARGUMENTS..10));
         self.cell = self.fields(types.into_iter().chain([Int, Cell.maybe()]).collect());
 
-        for ty in self.palette.clone() {
+        for ty in [self.palette.clone(), vec![Shape]].concat() {
             self.declare_plumbing(&ty);
         }
         self.declare_statics();

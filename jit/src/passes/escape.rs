@@ -368,6 +368,8 @@ impl Rewrite<'_> {
             let value = self.contents[1 + index];
             if self.graph.bits(value) != Some(0) {
                 self.place(block, self.graph.node(Op::Store(field), None, &[real, value]));
+                // Nobody has seen that store, so what comes next can still allocate with the same state.
+                self.place(block, Node { state, ..self.graph.node(Op::Checkpoint, None, &[]) });
             }
         }
         self.contents = vec![real];
