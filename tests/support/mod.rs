@@ -39,7 +39,7 @@ pub fn main_class(program: &Path) -> &str {
 }
 
 /// A command that the developer's own Java settings and locale do not reach.
-fn isolated(program: impl AsRef<Path>) -> Command {
+pub fn isolated(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
     for variable in ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JDK_JAVAC_OPTIONS", "_JAVA_OPTIONS"] {
         command.env_remove(variable);

@@ -1,0 +1,145 @@
+//! What happens at each limit: the program goes on, or gets a Java error or a clear refusal.
+
+pub mod support;
+
+use report::Event;
+
+use support::{Classes, Outcome};
+
+fn bailouts(events: &[Event]) -> Vec<(&str, &str)> {
+    let bailouts = events.iter().filter_map(|event| match event {
+        Event::Bailout { method, reason, .. } => Some((method.as_str(), reason.as_str())),
+        _ => None,
+    });
+    bailouts.collect()
+}
+
+fn is_compiled(events: &[Event], name: &str) -> bool {
+    events.iter().any(|event| matches!(event, Event::Compile { method, .. } if method == name))
+}
+
+/// Runs under `ulimit -v 4000000`.
+fn run_in_4_gb(classes: &Classes, words: &[&str]) -> Outcome {
+    let mut shell = support::isolated("sh");
+    shell.args(["-c", "ulimit -v 4000000 && exec \"$@\"", "sh"]).arg(support::flatjvm().get_program());
+    support::run(&mut classes.command(shell, words))
+}
+
+/// A `main` that prints the sum of `f(i)` for the first `calls` numbers.
+fn summing(methods: &str, calls: u32) -> Classes {
+    let main = format!("void main() {{ long sum = 0; for (int i = 0; i < {calls}; i++) sum += f(i); IO.println(sum); }}");
+    Classes::from_source("Main", &(main + methods))
+}
+
+fn on_hotspot(classes: &Classes) -> String {
+
+    support::run(&mut classes.command(support::jdk_tool("java"), &["Main"])).success().to_owned()
+}
+
+#[test]
+fn a_huge_method_stays_interpreted() {
+    let classes = summing(&format!("static int f(int x) {{ {} return x; }}", "x = x * x + (x >> 3);".repeat(7000)), 1500);
+    let (outcome, events) = classes.run_logged(&["-Xbatch", "Main"]);
+    assert_eq!(outcome.success(), on_hotspot(&classes));
+    assert_eq!(bailouts(&events), [("Main.f", "it is too big")]);
+}
+
+#[test]
+fn a_deep_and_wide_call_tree_is_inlined_only_in_part() {
+    let level = |n: u32| format!("static int g{n}(int x) {{ return (x & 1) == 0 ? g{m}(x >> 1) + 1 : g{m}(x * 3 >> 1); }}", m = n + 1);
+    let levels: String = (0..200).map(level).collect();
+    let classes = summing(&(levels + "static int g200(int x) { return x; } static int f(int x) { return g0(x); }"), 3000);
+    let (outcome, events) = classes.run_logged(&["-Xbatch", "Main"]);
+    assert_eq!(outcome.success(), on_hotspot(&classes));
+    assert!(is_compiled(&events, "Main.f") && bailouts(&events).is_empty());
+}
+
+#[test]
+fn a_full_code_cache_leaves_the_rest_interpreted() {
+    let classes = summing("static int f(int x) { return String.format(\"%08x %s\", x, x / 7.0).hashCode(); }", 3000);
+    let (outcome, events) = classes.run_logged(&["-Xbatch", "-XX:ReservedCodeCacheSize=16k", "Main"]);
+    assert_eq!(outcome.success(), on_hotspot(&classes));
+    assert!(bailouts(&events).iter().any(|bailout| bailout.1 == "the code cache is full"));
+}
+
+#[test]
+fn dead_code_makes_room_for_new() {
+    // Each new case loses the method its code. All of those compilations together are far larger than the cache.
+    let cases: String = (0..150).map(|n| format!("if (x / 40 == {n}) return x * {n} % (x + {n} + 1);")).collect();
+    let classes = summing(&format!("static int f(int x) {{ {cases} return 0; }}"), 6000);
+    let only = "-XX:CompileCommand=compileonly,Main::f";
+    let (outcome, events) = classes.run_logged(&["-Xcomp", only, "-XX:ReservedCodeCacheSize=12k", "Main"]);
+    assert_eq!(outcome.success(), on_hotspot(&classes));
+    assert!(events.iter().filter(|event| matches!(event, Event::Compile { .. })).count() > 12);
+    assert!(bailouts(&events).iter().all(|bailout| bailout.0 != "Main.f"));
+}
+
+#[test]
+fn a_heap_above_the_limit_is_refused() {
+    support::run(support::flatjvm().args(["-Xmx33g", "-version"])).failure(&["33792 MB is too large", "31744 MB"]);
+}
+
+#[test]
+fn too_many_threads_are_an_error_in_a_small_address_space() {
+    let source = "void main() throws Exception {
+        var end = new java.util.concurrent.Semaphore(0);
+        var threads = new ArrayList<Thread>();
+        try {
+            while (true) threads.add(Thread.ofPlatform().start(end::acquireUninterruptibly));
+        } catch (OutOfMemoryError e) {
+            end.release(threads.size());
+            for (Thread thread : threads) thread.join();
+            IO.println(threads.size() > 50 ? e.getMessage() : threads.size());
+        }
+        Thread.ofPlatform().start(() -> IO.println(\"and then one more\")).join();
+    }";
+    let outcome = run_in_4_gb(&Classes::from_source("Main", source), &["Main"]);
+    assert!(outcome.success().starts_with("unable to create native thread"), "{outcome}");
+    assert!(outcome.stdout.ends_with("and then one more\n"), "{outcome}");
+}
+
+#[test]
+fn a_heap_that_does_not_fit_the_address_space_is_refused() {
+    let classes = Classes::from_source("Main", "void main() {}");
+    run_in_4_gb(&classes, &["-Xmx8g", "Main"]).failure(&["could not reserve a heap of 8192 MB"]);
+}
+
+#[test]
+fn exhaustion_in_compiled_code_is_a_java_error() {
+    let source = "@flatjvm.ValueClass record Chain(long number, Object next) {}
+    static Object chain(int length) {
+        Object chain = null;
+        for (int i = 0; i < length; i++) chain = new Chain(i, chain);
+        return chain;
+    }
+    static Chain descend(Chain chain) {
+        synchronized (Chain.class) { return new Chain(descend(new Chain(chain.number + 1, null)).number, chain); }
+    }
+    void main() {
+        for (int round = 0; round < 3; round++) {
+            try { descend(new Chain(0, null)); } catch (StackOverflowError e) { IO.print(Thread.holdsLock(Chain.class)); }
+            try { chain(Integer.MAX_VALUE); } catch (OutOfMemoryError e) { IO.print(\" full \"); }
+        }
+        IO.println(chain(300_000) == chain(300_000));
+    }";
+    let outcome = Classes::from_source("Main", source).run(&["-Xbatch", "-Xmx40m", "Main"]);
+    assert_eq!(outcome.success(), "false full false full false full true\n");
+}
+
+#[test]
+fn no_mapping_is_writable_and_executable() {
+    let source = "void main() throws IOException {
+        for (int i = 0; i < 5000; i++) String.valueOf(i);
+        IO.println(Files.readString(Path.of(\"/proc/self/maps\")));
+    }";
+    let outcome = Classes::from_source("Main", source).run(&["-Xbatch", "Main"]);
+    let permissions: Vec<_> = outcome.success().lines().filter_map(|line| line.split(' ').nth(1)).collect();
+    assert!(permissions.contains(&"r-xs") && !permissions.iter().any(|it| it.contains("wx")), "{outcome}");
+}
+
+#[test]
+fn a_full_disk_costs_only_the_event_log() {
+    let outcome = summing("static int f(int x) { return x; }", 5000).run(&["-Xbatch", "--events", "/dev/full", "Main"]);
+    assert_eq!(outcome.success(), "12497500\n");
+    assert!(outcome.stderr.lines().count() == 1 && outcome.stderr.contains("/dev/full"), "{outcome}");
+}

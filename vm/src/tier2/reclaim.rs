@@ -1,0 +1,87 @@
+//! Frees the machine code, frame tables and constants of compilations that can never run again.
+//!
+//! That is so once code is not current, has no frame in any thread, and is not pinned. With the world stopped,
+//! nothing else can be about to enter it: no safepoint comes between reading an entry and calling it.
+
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+
+use hashbrown::HashSet;
+use jit::metadata::FrameTable;
+use parking_lot::Mutex;
+
+use super::version::Code;
+use super::{assumptions, code_cache, frames};
+use crate::heap::Root;
+use crate::thread::{Thread, World};
+
+/// A sweep stops the world, which less than this is not worth.
+const LEAST_WORTH_SWEEPING: usize = 256 << 10;
+
+/// The code that has not been freed, with the roots that were made for its constants.
+static RESIDENT: Mutex<Vec<(&'static Code, Vec<Root>)>> = Mutex::new(Vec::new());
+static BYTES_RETIRED: AtomicUsize = AtomicUsize::new(0);
+
+/// A [`FrameTable`], which is there while its code is current, has a frame, or is pinned.
+pub struct Frames {
+    table: AtomicPtr<FrameTable>,
+    pins: AtomicU32,
+}
+
+impl Frames {
+    pub fn new(table: FrameTable) -> Self {
+        Self { table: AtomicPtr::new(Box::into_raw(Box::new(table))), pins: AtomicU32::new(0) }
+    }
+
+    /// Keeps the code through the safepoints of `work`.
+    pub fn pinned<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.pins.fetch_add(1, AcqRel);
+        let result = work();
+        self.pins.fetch_sub(1, AcqRel);
+        result
+    }
+}
+
+impl Deref for Frames {
+    type Target = FrameTable;
+
+    #[inline]
+    fn deref(&self) -> &FrameTable {
+        // SAFETY: `sweep` frees a table only when no frame or pin can lead a thread to it.
+        unsafe { self.table.load(Acquire).as_ref() }.expect("the code has not been reclaimed")
+    }
+}
+
+/// Lets `code` be freed once it is dead. It must be current or pinned.
+pub fn watch(code: &'static Code, constants: Vec<Root>) {
+    RESIDENT.lock().push((code, constants));
+}
+
+pub fn note_retired(code: &Code) {
+    BYTES_RETIRED.fetch_add(code.size as usize, Relaxed);
+}
+
+/// For the compiler's thread, which is not running Java. Sweeps if that is likely to free enough.
+pub fn sweep_if_worthwhile(thread: &Thread, is_full: bool) {
+    let least = if is_full { 1 } else { LEAST_WORTH_SWEEPING.max(code_cache::used() / 4) };
+    if BYTES_RETIRED.load(Relaxed) >= least {
+        thread.enter_java();
+        thread.stop_world(sweep);
+        thread.leave_java();
+    }
+}
+
+pub fn sweep(world: &World) {
+    BYTES_RETIRED.store(0, Relaxed);
+    let running: HashSet<u32> = world.threads().flat_map(frames::compiled_frames).map(|frame| frame.code.id).collect();
+    let is_dead = |code: &Code| code.frames.pins.load(Acquire) == 0 && !code.is_current() && !running.contains(&code.id);
+    let dead: Vec<_> = RESIDENT.lock().extract_if(.., |entry| is_dead(entry.0)).collect();
+    assumptions::forget(&dead.iter().map(|entry| entry.0.id).collect());
+    for (code, constants) in dead {
+        constants.into_iter().for_each(Root::free);
+        code_cache::free(code.address, code.reserved);
+        // SAFETY: the pointer came from a box, the code has just left `RESIDENT`, and nothing can reach the table.
+        drop(unsafe { Box::from_raw(code.frames.table.swap(std::ptr::null_mut(), AcqRel)) });
+    }
+}
