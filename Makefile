@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .ONESHELL:
 .SILENT:
-.PHONY: demo test bench
+.PHONY: demo test differential bench
 
 BUILT := $(or $(CARGO_TARGET_DIR),target)
 
@@ -24,6 +24,11 @@ test:
 	cargo test --profile checked --workspace --no-run
 	$(call use_jdk,checked)
 	cargo test --profile checked --workspace --no-fail-fast -- $(if $(FILTER),'$(FILTER)')
+
+differential:
+	cargo build --profile checked --package flatjvm --package flatjvm-differential
+	$(call use_jdk,checked)
+	"$(BUILT)/checked/flatjvm-differential" --save "$(BUILT)/differential" "$(BUILT)/checked/flatjvm" $(or $(SEEDS),0..1000)
 
 bench:
 	cargo bench --bench workloads --no-run

@@ -24,7 +24,7 @@ pub const IGNORED_XX: &str = "\
     MetaspaceSize MinHeapFreeRatio MinHeapSize MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio \
     NewSize ObjectAlignmentInBytes OmitStackTraceInFastThrow OnError OnOutOfMemoryError OptimizeStringConcat \
     ParallelGCThreads ParallelRefProcEnabled PerfDisableSharedMem PermSize PreserveFramePointer \
-    PrintCommandLineFlags PrintFlagsFinal PrintGC PrintGCDetails PrintVMOptions PrintWarnings ReservedCodeCacheSize \
+    PrintCommandLineFlags PrintFlagsFinal PrintGC PrintGCDetails PrintVMOptions PrintWarnings \
     SegmentedCodeCache SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode ShowCodeDetailsInExceptionMessages \
     SoftMaxHeapSize SoftRefLRUPolicyMSPerMB StringTableSize SurvivorRatio TargetSurvivorRatio TieredCompilation \
     TieredStopAtLevel TLABSize TrimNativeHeapInterval UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \

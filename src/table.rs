@@ -295,6 +295,11 @@ const COMPILATION: &[Spec] = &[
         Joined("COMMAND,PATTERN", Any(|r, command| r.options.compile_commands.push(command.into()))),
         "`exclude`, `compileonly`, `dontinline` or `print` the methods that match, as in `print,pkg.Class::name*`",
     ),
+    option(
+        "-XX:ReservedCodeCacheSize=",
+        Joined("SIZE", Checked(|r, size| values::size(size).map(|bytes| r.options.code_cache_size = Some(bytes)))),
+        "The most machine code to keep. Default and limit: `192m`",
+    ),
     option("-XX:+PerfMap", Switch(|r, on| r.options.perf_map = on), "Name compiled methods for Linux's `perf`"),
 ];
 

@@ -27,18 +27,19 @@ fn run_in_4_gb(classes: &Classes, words: &[&str]) -> Outcome {
 
 /// A `main` that prints the sum of `f(i)` for the first `calls` numbers.
 fn summing(methods: &str, calls: u32) -> Classes {
-    let main = format!("void main() {{ long sum = 0; for (int i = 0; i < {calls}; i++) sum += f(i); IO.println(sum); }}");
+    let main =
+        format!("void main() {{ long sum = 0; for (int i = 0; i < {calls}; i++) sum += f(i); IO.println(sum); }}");
     Classes::from_source("Main", &(main + methods))
 }
 
 fn on_hotspot(classes: &Classes) -> String {
-
     support::run(&mut classes.command(support::jdk_tool("java"), &["Main"])).success().to_owned()
 }
 
 #[test]
 fn a_huge_method_stays_interpreted() {
-    let classes = summing(&format!("static int f(int x) {{ {} return x; }}", "x = x * x + (x >> 3);".repeat(7000)), 1500);
+    let classes =
+        summing(&format!("static int f(int x) {{ {} return x; }}", "x = x * x + (x >> 3);".repeat(7000)), 1500);
     let (outcome, events) = classes.run_logged(&["-Xbatch", "Main"]);
     assert_eq!(outcome.success(), on_hotspot(&classes));
     assert_eq!(bailouts(&events), [("Main.f", "it is too big")]);
@@ -46,9 +47,12 @@ fn a_huge_method_stays_interpreted() {
 
 #[test]
 fn a_deep_and_wide_call_tree_is_inlined_only_in_part() {
-    let level = |n: u32| format!("static int g{n}(int x) {{ return (x & 1) == 0 ? g{m}(x >> 1) + 1 : g{m}(x * 3 >> 1); }}", m = n + 1);
+    let level = |n: u32| {
+        format!("static int g{n}(int x) {{ return (x & 1) == 0 ? g{m}(x >> 1) + 1 : g{m}(x * 3 >> 1); }}", m = n + 1)
+    };
     let levels: String = (0..200).map(level).collect();
-    let classes = summing(&(levels + "static int g200(int x) { return x; } static int f(int x) { return g0(x); }"), 3000);
+    let classes =
+        summing(&(levels + "static int g200(int x) { return x; } static int f(int x) { return g0(x); }"), 3000);
     let (outcome, events) = classes.run_logged(&["-Xbatch", "Main"]);
     assert_eq!(outcome.success(), on_hotspot(&classes));
     assert!(is_compiled(&events, "Main.f") && bailouts(&events).is_empty());

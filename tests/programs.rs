@@ -17,10 +17,13 @@ type Suite = (&'static str, &'static [Option<&'static str>], &'static [&'static 
 
 const ONE_ROUND: &[&str] = &["1"];
 
+const STRESS: Option<&str> = Some("-XX:+StressGC -XX:+StressDeopt -XX:CompileThreshold=100");
+
 const SUITES: &[Suite] = &[
-    ("tests/programs/jit", &[None, Some("-Xint"), Some("-Xbatch")], &[]),
-    ("tests/programs/runtime", &[None, Some("-Xint")], &[]),
-    ("tests/programs/values", &[None, Some("-Xint"), Some("-Xbatch"), Some("-XX:-FlattenValues")], &[]),
+    ("tests/programs/jit", &[None, Some("-Xint"), Some("-Xbatch"), STRESS], &[]),
+    ("tests/programs/runtime", &[None, Some("-Xint"), STRESS], &[]),
+    ("tests/programs/values", &[None, Some("-Xint"), Some("-Xbatch"), Some("-XX:-FlattenValues"), STRESS], &[]),
+    ("tests/programs/threads", &[None, Some("-Xbatch"), STRESS], &[]),
     ("benches/workloads/general", &[None], ONE_ROUND),
     ("benches/workloads/loops", &[None], ONE_ROUND),
     ("benches/workloads/values", &[None], ONE_ROUND),
@@ -37,7 +40,8 @@ struct Folder {
 impl Folder {
     fn check(&self, index: usize, flag: Option<&str>, arguments: &[&str]) {
         let program = &self.programs[index];
-        let words = [flag.as_slice(), &[support::main_class(program)], arguments].concat();
+        let flags: Vec<_> = flag.unwrap_or_default().split_whitespace().collect();
+        let words = [&flags[..], &[support::main_class(program)], arguments].concat();
         let outcome = match self.classes.get_or_init(|| Classes::compile(&self.programs).ok()) {
             Some(classes) => classes.run(&words),
             None => Classes::from_file(program).run(&words),
@@ -53,7 +57,8 @@ fn main() -> ExitCode {
         let suite = path.trim_start_matches("tests/programs/").trim_start_matches("benches/").replace('/', "::");
         for (index, program) in folder.programs.iter().enumerate() {
             for &flag in flags {
-                let mode = flag.map_or("default", |flag| flag.trim_start_matches('-'));
+                let mode =
+                    if flag == STRESS { "stress" } else { flag.map_or("default", |flag| flag.trim_start_matches('-')) };
                 let folder = Arc::clone(&folder);
                 trials.push(Trial::test(format!("{suite}::{}::{mode}", support::main_class(program)), move || {
                     folder.check(index, flag, arguments);

@@ -93,6 +93,7 @@ fn a_fault_in_compiled_code_is_reported() {
         IO.println(sum + peek(8));
     }";
     let report = crash(body, &[]);
-    let parts = ["SIGSEGV", "accessing 0x8", "in Main.peek(J)I, compilation", "\n> 0x", "\"compile\"", "at Main.main:14"];
+    let parts =
+        ["SIGSEGV", "accessing 0x8", "in Main.peek(J)I, compilation", "\n> 0x", "\"compile\"", "at Main.main:14"];
     assert!(parts.iter().all(|part| report.contains(part)), "{report}");
 }

@@ -37,6 +37,7 @@ pub struct Options {
     /// Name compiled code in `/tmp/perf-PID.map`.
     pub perf_map: bool,
     pub print_inlining: bool,
+    pub code_cache_size: Option<usize>,
     pub stress_gc: bool,
     pub stress_deopt: bool,
     pub stress_seed: u64,

@@ -20,6 +20,7 @@ pub use self::object::Obj;
 use self::references::Discovered;
 pub use self::roots::{Handle, Locals, Root};
 use self::spaces::Spaces;
+pub use self::spaces::side_table;
 use crate::class::{Class, record};
 use crate::options::Options;
 use crate::thread::{Thread, World};

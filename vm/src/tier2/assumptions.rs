@@ -76,12 +76,21 @@ pub fn only_target(bound: &'static Class, method: &'static Method) -> Option<&'s
 pub fn publish_if_true(code: &'static Code, assumptions: Vec<Assumption>) {
     let mut dependents = DEPENDENTS.lock();
     if !assumptions.iter().all(|assumption| assumption.holds()) {
+        super::reclaim::note_retired(code);
         return log::invalidated(code, DeoptReason::Assumption);
     }
     for assumption in assumptions {
         dependents.entry(assumption.subject()).or_default().push((assumption, code));
     }
     code.publish();
+}
+
+/// Drops what the compilations with these ids assumed.
+pub fn forget(ids: &hashbrown::HashSet<u32>) {
+    DEPENDENTS.lock().retain(|_, list| {
+        list.retain(|entry| !ids.contains(&entry.1.id));
+        !list.is_empty()
+    });
 }
 
 /// Invalidates the code that made a broken assumption about one of `subjects`, and its frames in every thread.

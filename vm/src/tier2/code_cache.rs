@@ -1,22 +1,31 @@
 //! Memory for machine code. It is mapped twice, so that no address is ever both writable and executable.
 
 use std::io;
+use std::sync::OnceLock;
 
 use jit::abi::CODE;
+use memmap2::MmapMut;
 use parking_lot::Mutex;
+use range_alloc::RangeAllocator;
 
-use crate::heap::address;
+use crate::heap::{Address, address, side_table};
 
-const ALIGNMENT: usize = 64;
+const ALIGNMENT: u32 = 64;
+/// `int3`.
+const TRAP: u8 = 0xcc;
+/// Room for the stubs.
+const SMALLEST_CACHE: usize = 4 << 10;
 
 struct Cache {
     writable: &'static mut [u8],
-    used: usize,
+    free: RangeAllocator<u32>,
 }
 
 static CACHE: Mutex<Option<Cache>> = Mutex::new(None);
+/// An id for each aligned piece of the cache.
+static OWNERS: OnceLock<MmapMut> = OnceLock::new();
 
-pub fn reserve() -> io::Result<()> {
+pub fn reserve(limit: Option<usize>) -> io::Result<()> {
     address::map_fixed(CODE)?;
     let (size, succeeded) = (CODE.len(), |holds: bool| holds.then_some(()).ok_or_else(io::Error::last_os_error));
     let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -30,17 +39,50 @@ pub fn reserve() -> io::Result<()> {
         succeeded(libc::mprotect(executable, size, libc::PROT_READ | libc::PROT_EXEC) == 0)?;
         std::slice::from_raw_parts_mut(writable.cast(), size)
     };
-    *CACHE.lock() = Some(Cache { writable, used: 0 });
+    let end = CODE.start + limit.unwrap_or(size).clamp(SMALLEST_CACHE, size);
+    *CACHE.lock() = Some(Cache { writable, free: RangeAllocator::new(CODE.start as u32..end as u32) });
+    _ = OWNERS.set(side_table(size / ALIGNMENT as usize * size_of::<u32>())?);
     Ok(())
 }
 
-/// Stores the `size` bytes that `link` makes for an address, above all earlier code. `None` if the cache is full.
-pub fn place(size: usize, link: impl FnOnce(u32) -> Vec<u8>) -> Option<u32> {
-    let mut cache = CACHE.lock();
-    let Cache { writable, used } = cache.as_mut()?;
-    let address = (CODE.start + *used) as u32;
-    writable.get_mut(*used..*used + size)?.copy_from_slice(&link(address));
-    // Leaving a gap keeps the return address of a final call inside its own method.
-    *used = (*used + size + 1).next_multiple_of(ALIGNMENT);
-    Some(address)
+/// The room that `size` bytes of code take. A gap keeps the return address of a final call inside its own method.
+fn room(size: u32) -> u32 {
+    (size + 1).next_multiple_of(ALIGNMENT)
+}
+
+/// The address of room for `size` bytes. `None` if the cache is full.
+pub fn allocate(size: u32) -> Option<u32> {
+    Some(CACHE.lock().as_mut()?.free.allocate_range(room(size)).ok()?.start)
+}
+
+/// Fills what `allocate` gave. `owner` is what [`owner_of`] will say.
+pub fn write(address: u32, code: &[u8], owner: u32) {
+    if let Some(cache) = CACHE.lock().as_mut() {
+        cache.writable[address as usize - CODE.start..][..code.len()].copy_from_slice(code);
+    }
+    let granules = (address..address + room(code.len() as u32)).step_by(ALIGNMENT as usize);
+    granules.filter_map(|granule| owner_cell(granule as usize)).for_each(|cell| cell.store(owner));
+}
+
+pub fn free(address: u32, size: u32) {
+    if let Some(cache) = CACHE.lock().as_mut() {
+        cache.writable[address as usize - CODE.start..][..size as usize].fill(TRAP);
+        cache.free.free_range(address..address + room(size));
+    }
+}
+
+pub fn used() -> usize {
+    CACHE.lock().as_ref().map_or(0, |cache| cache.free.initial_range().len() - cache.free.total_available() as usize)
+}
+
+#[inline]
+fn owner_cell(address: usize) -> Option<Address> {
+    let owners = OWNERS.get().filter(|_| CODE.contains(&address))?;
+    Some(Address(owners.as_ptr() as usize) + (address - CODE.start) / ALIGNMENT as usize * size_of::<u32>())
+}
+
+/// The id of the compilation that was last written at `address`, or 0.
+#[inline]
+pub fn owner_of(address: usize) -> u32 {
+    owner_cell(address).map_or(0, Address::load)
 }

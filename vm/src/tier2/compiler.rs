@@ -14,7 +14,7 @@ use super::commands::{self, Command};
 use super::describe::Descriptions;
 use super::host::Compilation;
 use super::version::{Code, Version};
-use super::{assumptions, code_cache, log, policy};
+use super::{assumptions, code_cache, log, policy, reclaim};
 use crate::class::Method;
 use crate::thread::Thread;
 use crate::{Mode, crash, vm};
@@ -140,18 +140,23 @@ impl Compiler {
         }
         let request = jit::Request { method: method.id, convention: version.convention.clone(), osr };
         let mut compiled = jit::compile(&host, &options, &request, &mut self.scratch)?;
-        let size = compiled.code.len();
-        let link = |address| {
-            compiled.link(address);
-            compiled.code.clone()
+        let (id, size, reserved) = (Code::next_id(), compiled.instruction_bytes, compiled.code.len() as u32);
+        let make_room = |is_full| {
+            reclaim::sweep_if_worthwhile(self.thread, is_full);
+            code_cache::allocate(reserved)
         };
-        let address = code_cache::place(size, link).ok_or("the code cache is full")?;
-        let assumptions = host.finish(&compiled.frames.constants);
-        let frames = std::mem::take(&mut compiled.frames);
-        let code = Code { id: Code::next_id(), version, address, size: compiled.instruction_bytes, frames }.register();
-        // The event comes first, so that no deoptimization is logged before it.
-        log::compiled(code, compiled, started.elapsed());
-        assumptions::publish_if_true(code, assumptions);
+        let address = make_room(false).or_else(|| make_room(true)).ok_or("the code cache is full")?;
+        compiled.link(address);
+        code_cache::write(address, &compiled.code, id);
+        let (assumptions, constants) = host.finish(&compiled.frames.constants);
+        let frames = reclaim::Frames::new(std::mem::take(&mut compiled.frames));
+        let code = Code { id, version, address, size, reserved, frames }.register();
+        code.frames.pinned(|| {
+            reclaim::watch(code, constants);
+            // The event comes first, so that no deoptimization is logged before it.
+            log::compiled(code, compiled, started.elapsed());
+            assumptions::publish_if_true(code, assumptions);
+        });
         Ok(())
     }
 }

@@ -63,7 +63,7 @@ fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame) {
     let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
         thread.stress_callers();
-        let (frames, resumption) = thread.scope(|| rebuild(thread, registers, frame))?;
+        let (frames, resumption) = frame.code.frames.pinned(|| thread.scope(|| rebuild(thread, registers, frame)))?;
         interpreter::resume(thread, frames, resumption)
     });
     abandoned.set(outer_loops);

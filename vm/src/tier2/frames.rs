@@ -151,7 +151,7 @@ pub fn deoptimize_nearest(thread: &Thread, is_chosen: impl Fn() -> bool) {
     anchors.flat_map(frames_of).take(2).filter(|_| is_chosen()).for_each(CompiledFrame::doom);
 }
 
-fn compiled_frames(thread: &Thread) -> impl Iterator<Item = CompiledFrame> {
+pub fn compiled_frames(thread: &Thread) -> impl Iterator<Item = CompiledFrame> {
     thread.frames().filter(|frame| frame.method().is_none()).flat_map(frames_of)
 }
 

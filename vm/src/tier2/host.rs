@@ -49,10 +49,11 @@ impl<'a> Compilation<'a> {
         Self { thread, descriptions, methods, roots, assumptions }
     }
 
-    /// Keeps the roots that the code uses, and gives what it assumes.
-    pub fn finish(self, used: &[ObjectId]) -> Vec<Assumption> {
-        self.roots.borrow_mut().retain(|(root, _)| !used.contains(&id_of(*root)));
-        self.assumptions.take()
+    /// What the code assumes, and the roots that were made for the constants that it uses.
+    pub fn finish(self, used: &[ObjectId]) -> (Vec<Assumption>, Vec<Root>) {
+        let mut roots = self.roots.borrow_mut();
+        let kept = roots.extract_if(.., |&mut (root, is_own)| is_own && used.contains(&id_of(root)));
+        (self.assumptions.take(), kept.map(|entry| entry.0).collect())
     }
 
     /// Holds up collections while `work` looks at objects.

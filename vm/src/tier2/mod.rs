@@ -14,6 +14,7 @@ mod host;
 mod log;
 mod marshal;
 mod policy;
+mod reclaim;
 mod version;
 
 use std::sync::OnceLock;
@@ -63,8 +64,13 @@ pub fn initialize() -> Result<(), String> {
         eprintln!("flatjvm: this processor lacks AVX2 or BMI2, so nothing will be compiled");
         return Ok(());
     }
-    code_cache::reserve().map_err(|error| format!("could not reserve the code cache: {error}"))?;
-    let place = |code: Vec<u8>| code_cache::place(code.len(), |_| code).expect("the cache is empty") as usize;
+    code_cache::reserve(options.code_cache_size)
+        .map_err(|error| format!("could not reserve the code cache: {error}"))?;
+    let place = |code: Vec<u8>| {
+        let address = code_cache::allocate(code.len() as u32).expect("the cache is empty");
+        code_cache::write(address, &code, 0);
+        address as usize
+    };
     let exit = |arrival, handler: entry::Handler| place(stubs::exit(arrival, handler as usize));
     STUBS.get_or_init(|| Stubs {
         enter: place(stubs::enter()),

@@ -75,7 +75,8 @@ pub fn sweep_if_worthwhile(thread: &Thread, is_full: bool) {
 pub fn sweep(world: &World) {
     BYTES_RETIRED.store(0, Relaxed);
     let running: HashSet<u32> = world.threads().flat_map(frames::compiled_frames).map(|frame| frame.code.id).collect();
-    let is_dead = |code: &Code| code.frames.pins.load(Acquire) == 0 && !code.is_current() && !running.contains(&code.id);
+    let is_dead =
+        |code: &Code| code.frames.pins.load(Acquire) == 0 && !code.is_current() && !running.contains(&code.id);
     let dead: Vec<_> = RESIDENT.lock().extract_if(.., |entry| is_dead(entry.0)).collect();
     assumptions::forget(&dead.iter().map(|entry| entry.0.id).collect());
     for (code, constants) in dead {

@@ -10,24 +10,24 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use classfile::{Pc, Reg};
 use jit::abi::{MethodId, MethodRecord};
 use jit::convention::Convention;
-use jit::metadata::FrameTable;
 use parking_lot::Mutex;
 use report::DeoptReason;
 
-use super::{log, stubs};
+use super::{code_cache, log, reclaim, stubs};
 use crate::class::Method;
 use crate::heap::{Address, address};
 
-/// Every method that was ever compiled, in order of address. Frames may outlive the validity of their code, so
-/// none is removed.
+/// Every compilation, by id. Only this record is left of one that has been reclaimed.
 static ALL_CODE: boxcar::Vec<Code> = boxcar::Vec::new();
 
 pub struct Code {
     pub id: u32,
     pub version: &'static Version,
     pub address: u32,
+    /// Of the instructions, and of those with the constants that follow them.
     pub size: u32,
-    pub frames: FrameTable,
+    pub reserved: u32,
+    pub frames: reclaim::Frames,
 }
 
 impl Code {
@@ -41,16 +41,7 @@ impl Code {
     }
 
     pub fn containing(address: usize) -> Option<&'static Code> {
-        let (mut low, mut high) = (0, ALL_CODE.count());
-        while low < high {
-            let middle = (low + high) / 2;
-            if ALL_CODE.get(middle).is_some_and(|code| code.address as usize <= address) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        ALL_CODE.get(low.checked_sub(1)?)
+        ALL_CODE.get((code_cache::owner_of(address) as usize).checked_sub(1)?)
     }
 
     pub fn is_current(&self) -> bool {
@@ -86,6 +77,7 @@ impl Code {
         }
         drop(versions);
         super::policy::start_over(method);
+        reclaim::note_retired(self);
         log::invalidated(self, reason);
         true
     }
