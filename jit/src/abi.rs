@@ -17,6 +17,9 @@ pub const ROOTS: Range<usize> = 0x1400_0000..0x1800_0000;
 pub const METADATA: Range<usize> = 0x1800_0000..0x2400_0000;
 /// The executable view of the code cache.
 pub const CODE: Range<usize> = 0x2400_0000..0x3000_0000;
+/// Inflated locks. Each starts with a word that is zero when it is free, and its owner's `thin_lock` when it is
+/// held once and nobody sleeps on it.
+pub const MONITORS: Range<usize> = 0x3000_0000..0x4000_0000;
 pub const HEAP: Range<usize> = 0x4000_0000..0x8_0000_0000;
 
 pub const REFERENCE_SHIFT: u32 = 3;
@@ -49,7 +52,7 @@ pub mod mark {
     pub const UNLOCKED: u32 = 0;
     /// The payload is the owner's number, above a count of extra entries.
     pub const THIN: u32 = 1;
-    /// The payload is the index of a monitor, which also keeps the hash.
+    /// The payload, left in place, is the address of a monitor, which also keeps the hash.
     pub const INFLATED: u32 = 2;
     /// Only during a scavenge: the class word is the reference to the copy.
     pub const FORWARDED: u32 = 3;
@@ -59,6 +62,8 @@ pub mod mark {
     pub const REENTRY: u32 = 1 << PAYLOAD_SHIFT;
     pub const REENTRIES: u32 = 0x3f << PAYLOAD_SHIFT;
     pub const OWNER_SHIFT: u32 = 11;
+    /// The part of a thin lock that is its owner's `thin_lock`.
+    pub const THIN_OWNER: u32 = !(AGE | REENTRIES);
 }
 
 pub const fn size_of_type(ty: BasicType) -> u32 {

@@ -62,6 +62,7 @@ pub struct MethodInfo {
     pub parameters: Vec<Declared>,
     pub result: Option<Declared>,
     pub flags: MethodFlags,
+    pub routine: Option<Routine>,
 }
 
 #[derive(Clone, Copy)]
@@ -191,8 +192,29 @@ pub enum LeafFunction {
     TryArrayCopy,
     /// `(address, address, bytes)`, which may overlap and keeps aligned elements whole.
     MoveBytes,
-    /// `(address, address, bytes) -> i64`: the offset of the first difference, or -1.
-    Mismatch,
+    Routine(Routine),
+}
+
+/// A function of the host's that can stand in for a method.
+///
+/// It takes up to six arguments as 64-bit words, a `double` by its bits, and gives one. It may decline, having
+/// changed nothing, unless the result is a `long` or a `double`: by giving null for a reference, and otherwise
+/// [`ROUTINE_DECLINED`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Routine {
+    pub address: usize,
+    pub effect: Effect,
+}
+
+pub const ROUTINE_DECLINED: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    /// The result depends on the arguments alone.
+    Pure,
+    /// Changes nothing that the program can already see.
+    Reads,
+    Writes,
 }
 
 /// Code that the host has placed for compiled methods to call.
@@ -200,6 +222,8 @@ pub enum LeafFunction {
 pub struct Entries {
     pub helper: u32,
     pub deoptimize: u32,
+    pub lock: u32,
+    pub unlock: u32,
 }
 
 pub trait Host {

@@ -28,7 +28,6 @@ enum Intrinsic {
     IdentityHash,
     CurrentThread,
     ArrayCopy,
-    Mismatch,
     IsInstance,
     Cast,
     IsAssignableFrom,
@@ -86,7 +85,6 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
         ("java.lang.invoke.Invokers", "checkCustomized") => Nothing,
         ("jdk.internal.util.Preconditions", "checkIndex") => CheckIndex,
-        ("jdk.internal.util.ArraysSupport", "vectorizedMismatch") => Mismatch,
         ("jdk.internal.misc.Unsafe", "fullFence") => Fence(true),
         ("jdk.internal.misc.Unsafe", "loadFence" | "storeFence" | "storeStoreFence") => Fence(false),
         ("jdk.internal.misc.Unsafe", "allocateInstance") => AllocateInstance,
@@ -115,6 +113,7 @@ impl Builder<'_> {
         args: &[Value],
         call: impl Fn(&mut Self) -> Step<Option<Value>> + Copy,
     ) -> Step<Option<Value>> {
+        let call = |builder: &mut Self| builder.call_routine_or(method, args, call);
         let Some(intrinsic) = self.intrinsic(method) else { return call(self) };
         let arms = self.arms(|builder, arms| match builder.expand(intrinsic, method, args, arms)? {
             Some(result) => {
@@ -142,7 +141,7 @@ impl Builder<'_> {
             let is_overridden = builder.compare_with(target, Test::Ne, method.id.0.into());
             builder.when(arms, is_overridden, 0.7, call)?;
             builder.expand(Intrinsic::IdentityHash, method, args, arms)?;
-            call(builder)
+            builder.call_routine_or(method, args, call)
         });
         self.join_completed(&arms)
     }
@@ -198,7 +197,6 @@ impl Builder<'_> {
             }
             Intrinsic::CurrentThread => gives(self.current_thread()),
             Intrinsic::ArrayCopy => self.array_copy(args, arms).map(|()| None),
-            Intrinsic::Mismatch => gives(self.mismatch(args)),
             Intrinsic::IsInstance | Intrinsic::Cast | Intrinsic::IsAssignableFrom => {
                 self.test_class(intrinsic, args, arms)
             }
@@ -290,16 +288,5 @@ impl Builder<'_> {
         self.effect(Op::Leaf(LeafFunction::MoveBytes), &[from, to, bytes]);
         arms.push((self.block, None));
         Err(super::Dead)
-    }
-
-    /// The index of the first difference, or the complement of how many elements were left unchecked: none.
-    fn mismatch(&mut self, args: &[Value]) -> Value {
-        let (length, shift) = (self.widen(args[4]), args[5]);
-        let bytes = self.binary(BinaryOp::Shl, length, shift);
-        self.checkpoint();
-        let [left, right] = [&args[..2], &args[2..4]].map(|address| self.emit(Op::Interior, Kind::Long, address));
-        let offset = self.emit(Op::Leaf(LeafFunction::Mismatch), Kind::Long, &[left, right, bytes]);
-        let index = self.binary(BinaryOp::Shr, offset, shift);
-        self.convert(index, BasicType::Int)
     }
 }

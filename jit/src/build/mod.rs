@@ -15,6 +15,7 @@ mod inlining;
 mod instructions;
 mod intrinsics;
 mod raw_memory;
+mod routines;
 mod switch;
 mod type_tests;
 mod values;

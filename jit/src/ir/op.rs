@@ -6,7 +6,7 @@ use report::DeoptReason;
 use super::{CallId, ShapeId, TableId};
 use crate::abi::{ClassId, HEADER_SIZE, Leaf};
 use crate::convention::Helper;
-use crate::host::{LeafFunction, ObjectId};
+use crate::host::{Effect, LeafFunction, ObjectId};
 
 /// A comparison of two operands of one kind.
 ///
@@ -313,6 +313,7 @@ impl Op {
             Binary(_) | Math(_) | Convert(_) | Test(_) | Select(_) | MarkerHandle | Handle | OrZeroes => true,
             ClassOf | Length | Record(_) | Supertype | SupertypeEntry => true,
             Load(access) => access.region == Region::Constant,
+            Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Pure,
             Leaf(function) => {
                 matches!(function, LeafFunction::FloatRemainder | LeafFunction::DoubleRemainder)
                     || function == LeafFunction::ClassOfMirror
@@ -337,6 +338,7 @@ impl Op {
         match self {
             Store(access) => access.region != Region::Fresh,
             Atomic(..) | SequenceAcquire | MonitorEnter | MonitorExit | Call(_) | Helper(_) | Exception => true,
+            Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Writes,
             Leaf(function) => matches!(function, LeafFunction::TryArrayCopy | LeafFunction::MoveBytes),
             _ => false,
         }

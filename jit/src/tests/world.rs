@@ -69,6 +69,7 @@ impl World {
             holder: declared("Point").class.unwrap(),
             name,
             descriptor: "",
+            routine: None,
             parameters: words.map(declared).collect(),
             result: result.map(declared),
             flags: if name.ends_with("<init>") { MethodFlags::CONSTRUCTOR } else { MethodFlags::STATIC },

@@ -320,6 +320,20 @@ impl Emitter {
         self.after_call(stop);
     }
 
+    /// A path that tries the lock stub on `object` before it calls the runtime, and the label at which it comes back.
+    pub fn slow_lock(&mut self, enters: bool, object: Rm) -> (Label, Label) {
+        let (stub, helper) =
+            if enters { (self.entries.lock, Helper::MonitorEnter) } else { (self.entries.unlock, Helper::MonitorExit) };
+        let (runtime, done) = self.slow_path(helper, None, |_| {});
+        let slow = self.out_of_line(move |e| {
+            e.mov(Size::Qword, Self::transfer(0), object);
+            e.call_address(stub);
+            e.jump_if(Cc::NE, runtime);
+            e.jump(done);
+        });
+        (slow, done)
+    }
+
     /// A path that calls `helper`, and the label at which it comes back.
     pub fn slow_path(
         &mut self,

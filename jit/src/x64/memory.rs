@@ -284,8 +284,8 @@ impl Lowering<'_> {
         self.temporary(Some(general(0)));
         self.stop(Cause::Call { result: None });
         self.emit(move |e, r| {
-            let (object, helper) = (r[object], if enters { Helper::MonitorEnter } else { Helper::MonitorExit });
-            let (slow, done) = e.slow_path(helper, None, move |e| e.mov(Size::Qword, Emitter::transfer(0), object));
+            let object = r[object];
+            let (slow, done) = e.slow_lock(enters, object);
             let (unlocked, locked) = if enters { (RAX, SCRATCH) } else { (SCRATCH, RAX) };
             let header = object.at(abi::MARK_OFFSET as usize);
             e.mov(Size::Dword, unlocked, header);

@@ -12,6 +12,7 @@ mod disassembly;
 mod emit;
 mod floats;
 mod layout;
+mod locks;
 mod lower;
 mod machine;
 mod memory;

@@ -6,6 +6,7 @@ use dynasm::dynasm;
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, VecAssembler};
 
+pub use super::locks::lock_stub;
 use crate::convention::Place;
 
 /// Every call is followed by these bytes and a 32-bit distance, from the return address to where an exception

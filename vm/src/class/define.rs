@@ -184,10 +184,12 @@ pub(super) fn supertypes(direct: impl Iterator<Item = &'static Class>) -> Box<[&
 }
 
 fn add_methods(thread: &Thread, class: &mut Class, file: &'static ClassFile) -> Result<()> {
+    let routines = if class.loader.is_boot() { crate::routines::of_class(class.name) } else { &[] };
     let mut methods = Vec::with_capacity(file.methods.len());
     for member in &file.methods {
         let mut method = Method::new(thread, file.utf8(member.name), file.utf8(member.descriptor), member.flags)?;
         method.member = Some(member);
+        method.routine = routines.iter().find(|routine| routine.stands_for(&method));
         methods.push(method);
     }
     let filled = if class.is_interface() { Vec::new() } else { dispatch::assign_slots(thread, class, &mut methods)? };

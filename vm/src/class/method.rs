@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::{Class, Dispatch};
 use crate::interpreter::{Code, Op};
+use crate::routines::Routine;
 use crate::thread::Thread;
 use crate::{Result, tier2};
 
@@ -97,6 +98,8 @@ pub struct Method {
     pub member: Option<&'static Member>,
     /// What a native method is bound to. The natives give it meaning; zero until then.
     pub binding: AtomicUsize,
+    pub routine: Option<&'static Routine>,
+    result: Option<BasicType>,
     pub tier2: tier2::MethodState,
     pub(crate) code: OnceLock<Box<Code>>,
     parameters: OnceLock<Box<[BasicType]>>,
@@ -128,6 +131,8 @@ impl Method {
             dispatch: Dispatch::Direct,
             member: None,
             binding: AtomicUsize::new(0),
+            routine: None,
+            result: descriptor::basic_type(descriptor::result(descriptor)),
             tier2: tier2::MethodState::default(),
             code: OnceLock::new(),
             parameters: OnceLock::new(),
@@ -197,7 +202,7 @@ impl Method {
 
     /// `None` for `void`.
     pub fn result(&self) -> Option<BasicType> {
-        descriptor::basic_type(descriptor::result(self.descriptor))
+        self.result
     }
 
     pub fn bytecode(&self) -> Option<classfile::Code<'static>> {

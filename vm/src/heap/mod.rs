@@ -12,7 +12,7 @@ mod verify;
 
 use std::time::{Duration, Instant};
 
-use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, ROOTS};
+use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, MONITORS, ROOTS};
 use parking_lot::Mutex;
 
 pub use self::address::{Address, Scalar};
@@ -69,7 +69,7 @@ impl Heap {
     pub fn reserve(options: &Options) -> Result<Heap, String> {
         let maximum = limits::maximum_heap(options)?;
         let reserve = || {
-            [CARD_TABLE, ROOTS, METADATA].into_iter().try_for_each(address::map_fixed)?;
+            [CARD_TABLE, ROOTS, METADATA, MONITORS].into_iter().try_for_each(address::map_fixed)?;
             let spaces = Spaces::reserve(maximum, options.initial_heap.unwrap_or(0))?;
             let statistics = Statistics { maximum, ..Statistics::default() };
             Ok(Heap(Mutex::new(State { spaces, tables: compact::Tables::reserve(maximum)?, statistics })))
@@ -187,7 +187,7 @@ impl State {
             compact::run(&mut self.spaces, &mut self.tables, world, discovered);
             self.spaces.lay_out(pending);
             crate::strings::forget_dead();
-            crate::thread::monitor::forget_dead();
+            crate::thread::inflated::forget_dead();
             &mut self.statistics.full
         };
         references::finish_collection();

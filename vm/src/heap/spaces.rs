@@ -159,7 +159,9 @@ impl Spaces {
         let share = pause.as_secs_f64() / self.last_scavenge.elapsed().as_secs_f64();
         self.last_scavenge = Instant::now();
         if share > 0.05 {
-            self.wanted_eden = (self.wanted_eden * 2).min(LARGEST_EDEN);
+            // Fresh pages are dear, so eden stays in proportion to what the program keeps.
+            let earned = (4 * SMALLEST_EDEN + 2 * self.used()).min(LARGEST_EDEN).next_multiple_of(HUGE_PAGE);
+            self.wanted_eden = (self.wanted_eden * 2).min(earned).max(self.wanted_eden);
         } else if share < 0.005 {
             self.wanted_eden = (self.wanted_eden / 8 * 7).next_multiple_of(HUGE_PAGE / 2).max(SMALLEST_EDEN);
         }

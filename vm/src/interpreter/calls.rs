@@ -11,6 +11,7 @@ use crate::class::access::{ILLEGAL_ACCESS, throw_incompatible};
 use crate::class::dynamic::{self, Adapter};
 use crate::class::{Body, Class, Dispatch, Linker, Method};
 use crate::heap::{Address, Obj, Root};
+use crate::routines::Routine;
 use crate::thread::Thread;
 use crate::thread::stack::Frame;
 use crate::{Result, natives, tier2};
@@ -223,6 +224,9 @@ pub(super) fn enter(thread: &Thread, frame: Frame) -> Result<Entered> {
 fn start(thread: &Thread, frame: Frame) -> Result<Entered> {
     loop {
         let method = frame.method().expect("the frame is a method's");
+        if let Some(result) = method.routine.and_then(|routine| routine.call(method, frame.registers(Routine::WORDS))) {
+            return Ok(Entered::Returned(result));
+        }
         match method.body {
             Body::Bytecode => {
                 let code = method.code(thread)?;

@@ -15,10 +15,8 @@ mod unwind;
 
 use classfile::Pc;
 
-pub use self::calls::CallSite;
 pub use self::code::Code;
 pub use self::op::Op;
-pub use self::unwind::find_handler;
 use crate::Result;
 use crate::class::Method;
 use crate::thread::Thread;

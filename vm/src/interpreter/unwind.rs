@@ -10,7 +10,7 @@ use crate::thread::stack::Frame;
 
 /// The handler in `method` for the pending exception, thrown at `pc`. If a handler's class cannot be
 /// resolved, that error becomes the pending exception and the search goes on.
-pub fn find_handler(thread: &Thread, method: &'static Method, pc: Pc) -> Option<Pc> {
+fn find_handler(thread: &Thread, method: &'static Method, pc: Pc) -> Option<Pc> {
     let catches = |index| {
         let class = method.holder().resolved_class(index).or_else(|| {
             thread.scope(|| {

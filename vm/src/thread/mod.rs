@@ -1,5 +1,6 @@
 //! Java threads: one OS thread each.
 
+pub mod inflated;
 pub mod lifecycle;
 pub mod monitor;
 mod safepoint;

@@ -3,132 +3,22 @@
 //! An uncontended lock is thin: the owner's number in the mark. Contention, waiting, or needing both a
 //! lock and a hash inflates it to a monitor, which the object then keeps until it dies.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use jit::abi::{ClassFlags, mark};
-use parking_lot::{Condvar, Mutex};
+use jit::abi::ClassFlags;
+use jit::abi::mark::{self, THIN_OWNER};
 
+use super::inflated::{Monitor, Waiter, spin};
 use super::{Status, Thread};
-use crate::heap::{Handle, Obj, Root};
+use crate::heap::{Handle, Obj};
 use crate::{Result, Thrown, values};
-
-/// How often to look again at a held lock before paying to inflate it or to sleep.
-const SPINS: u32 = 100;
-const THIN_OWNER: u32 = !(mark::AGE | mark::REENTRIES);
-
-struct Waiter {
-    thread: &'static Thread,
-    notified: AtomicBool,
-}
-
-struct Monitor {
-    object: Root,
-    /// The owner's `thin_lock`, or zero.
-    owner: AtomicU32,
-    reentries: AtomicU32,
-    hash: AtomicU32,
-    sleepers: AtomicU32,
-    waiters: Mutex<VecDeque<Arc<Waiter>>>,
-    released: Condvar,
-}
-
-static MONITORS: boxcar::Vec<Monitor> = boxcar::Vec::new();
-static UNUSED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-
-/// Makes the monitors of dead objects available again, after a full collection.
-pub fn forget_dead() {
-    let dead = MONITORS.iter().filter(|(_, monitor)| monitor.object.get().is_none());
-    *UNUSED.lock() = dead.map(|(index, _)| index).collect();
-}
-
-fn monitor_of(header: u32) -> Option<&'static Monitor> {
-    (header & mark::TAG == mark::INFLATED).then(|| &MONITORS[(header >> mark::PAYLOAD_SHIFT) as usize])
-}
-
-fn inflate(object: Obj) -> &'static Monitor {
-    loop {
-        let header = object.mark().load(Acquire);
-        if let Some(monitor) = monitor_of(header) {
-            return monitor;
-        }
-        let index = UNUSED.lock().pop().unwrap_or_else(|| MONITORS.push(Monitor::new()));
-        let monitor = &MONITORS[index];
-        let (owner, reentries, hash) = match header & mark::TAG {
-            mark::THIN => (header & THIN_OWNER, (header & mark::REENTRIES) / mark::REENTRY, 0),
-            _ => (0, 0, header >> mark::PAYLOAD_SHIFT),
-        };
-        monitor.owner.store(owner, Relaxed);
-        monitor.reentries.store(reentries, Relaxed);
-        monitor.hash.store(hash, Relaxed);
-        if swap_mark(object, header, (index as u32) << mark::PAYLOAD_SHIFT | header & mark::AGE | mark::INFLATED) {
-            monitor.object.set(Some(object));
-            return monitor;
-        }
-        UNUSED.lock().push(index);
-    }
-}
 
 #[inline]
 fn swap_mark(object: Obj, from: u32, to: u32) -> bool {
     object.mark().compare_exchange(from, to, AcqRel, Relaxed).is_ok()
-}
-
-impl Monitor {
-    fn new() -> Self {
-        Self {
-            object: Root::weak(None),
-            owner: AtomicU32::new(0),
-            reentries: AtomicU32::new(0),
-            hash: AtomicU32::new(0),
-            sleepers: AtomicU32::new(0),
-            waiters: Mutex::default(),
-            released: Condvar::new(),
-        }
-    }
-
-    fn is_owned_by(&self, thread: &Thread) -> bool {
-        self.owner.load(Relaxed) == thread.context.thin_lock
-    }
-
-    fn try_acquire(&self, thread: &Thread) -> bool {
-        self.owner.load(SeqCst) == 0 && self.owner.compare_exchange(0, thread.context.thin_lock, SeqCst, SeqCst).is_ok()
-    }
-
-    /// The caller keeps the object alive.
-    fn acquire(&self, thread: &Thread) {
-        for _ in 0..SPINS {
-            if self.try_acquire(thread) {
-                return;
-            }
-            std::hint::spin_loop();
-        }
-        thread.blocking_as(Status::Blocked, || {
-            let mut guard = self.waiters.lock();
-            loop {
-                // A releaser that wakes a sleeper takes it off the count, so later ones need not try.
-                self.sleepers.fetch_add(1, SeqCst);
-                if self.try_acquire(thread) {
-                    self.sleepers.fetch_sub(1, SeqCst);
-                    return;
-                }
-                self.released.wait(&mut guard);
-            }
-        });
-    }
-
-    fn release(&self) {
-        self.owner.store(0, SeqCst);
-        if self.sleepers.load(SeqCst) != 0 {
-            let _guard = self.waiters.lock();
-            if self.released.notify_one() {
-                self.sleepers.fetch_sub(1, SeqCst);
-            }
-        }
-    }
 }
 
 impl Thread {
@@ -140,9 +30,9 @@ impl Thread {
             !object.has(ClassFlags::VALUE) && swap_mark(object, header, header | self.context.thin_lock)
         } else if header & THIN_OWNER == self.context.thin_lock {
             header & mark::REENTRIES != mark::REENTRIES && swap_mark(object, header, header + mark::REENTRY)
-        } else if let Some(monitor) = monitor_of(header) {
+        } else if let Some(monitor) = Monitor::named_by(header) {
             if monitor.is_owned_by(self) {
-                monitor.reentries.store(monitor.reentries.load(Relaxed) + 1, Relaxed);
+                monitor.set_reentries(monitor.reentries() + 1);
                 return true;
             }
             monitor.try_acquire(self)
@@ -156,16 +46,11 @@ impl Thread {
             let message = format!("Cannot synchronize on an instance of value class {}", object.class());
             return Err(self.throw("java/lang/IdentityException", message));
         }
-        for _ in 0..SPINS {
-            if self.try_lock(object) {
-                return Ok(());
-            }
-            if object.mark().load(Relaxed) & mark::TAG != mark::THIN {
-                break;
-            }
-            std::hint::spin_loop();
+        let is_thin = object.mark().load(Relaxed) & mark::TAG == mark::THIN;
+        if self.try_lock(object) || is_thin && spin(|| self.try_lock(object)) {
+            return Ok(());
         }
-        let monitor = inflate(object);
+        let monitor = Monitor::of(object);
         if !self.try_lock(object) {
             self.activity.awaited.set(Some(object));
             monitor.acquire(self);
@@ -184,12 +69,12 @@ impl Thread {
                 return true;
             }
         }
-        let Some(monitor) = monitor_of(object.mark().load(Acquire)).filter(|m| m.is_owned_by(self)) else {
+        let Some(monitor) = Monitor::named_by(object.mark().load(Acquire)).filter(|m| m.is_owned_by(self)) else {
             return false;
         };
-        match monitor.reentries.load(Relaxed) {
+        match monitor.reentries() {
             0 => monitor.release(),
-            reentries => monitor.reentries.store(reentries - 1, Relaxed),
+            reentries => monitor.set_reentries(reentries - 1),
         }
         true
     }
@@ -207,7 +92,7 @@ impl Thread {
 
     pub fn holds_lock(&self, object: Obj) -> bool {
         let header = object.mark().load(Acquire);
-        header & THIN_OWNER == self.context.thin_lock || monitor_of(header).is_some_and(|m| m.is_owned_by(self))
+        header & THIN_OWNER == self.context.thin_lock || Monitor::named_by(header).is_some_and(|m| m.is_owned_by(self))
     }
 
     fn throw_not_owner(&self) -> Thrown {
@@ -219,22 +104,22 @@ impl Thread {
             return Err(self.throw_not_owner());
         }
         self.check_interrupt(None)?;
-        let monitor = inflate(object.obj());
+        let monitor = Monitor::of(object.obj());
         let waiter = Arc::new(Waiter { thread: self, notified: AtomicBool::new(false) });
-        monitor.waiters.lock().push_back(waiter.clone());
-        let reentries = monitor.reentries.swap(0, Relaxed);
+        monitor.waiters.lock().get_or_insert_default().push_back(waiter.clone());
+        let reentries = monitor.reentries();
         monitor.release();
         let status = if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting };
         self.activity.awaited.set(Some(object.obj()));
         self.wait_until(status, timeout, || waiter.notified.load(Acquire));
         monitor.acquire(self);
         self.activity.awaited.set(None);
-        monitor.reentries.store(reentries, Relaxed);
+        monitor.set_reentries(reentries);
         // A thread that was both notified and interrupted returns normally, or the notification would be lost.
         if waiter.notified.load(Acquire) {
             return Ok(());
         }
-        monitor.waiters.lock().retain(|other| !Arc::ptr_eq(other, &waiter));
+        monitor.waiters.lock().get_or_insert_default().retain(|other| !Arc::ptr_eq(other, &waiter));
         self.check_interrupt(None)
     }
 
@@ -243,10 +128,9 @@ impl Thread {
         if !self.holds_lock(object) {
             return Err(self.throw_not_owner());
         }
-        if let Some(monitor) = monitor_of(object.mark().load(Acquire)) {
+        if let Some(monitor) = Monitor::named_by(object.mark().load(Acquire)) {
             let mut waiters = monitor.waiters.lock();
-            let count = count.min(waiters.len());
-            for waiter in waiters.drain(..count) {
+            for waiter in std::iter::from_fn(|| waiters.as_mut()?.pop_front()).take(count) {
                 waiter.notified.store(true, Release);
                 waiter.thread.wakeup.raise();
             }
@@ -262,7 +146,7 @@ impl Thread {
         loop {
             let header = object.mark().load(Acquire);
             if header & mark::TAG != mark::UNLOCKED {
-                let hash = &inflate(object).hash;
+                let hash = &Monitor::of(object).hash;
                 if hash.load(Relaxed) == 0 {
                     _ = hash.compare_exchange(0, self.new_hash(), Relaxed, Relaxed);
                 }

@@ -110,6 +110,7 @@ pub fn method(method: &'static Method) -> MethodInfo {
         holder: holder.id,
         name: method.name,
         descriptor: method.descriptor,
+        routine: method.routine.map(|it| host::Routine { address: it.function as usize, effect: it.effect }),
         parameters: (!method.is_static()).then_some(receiver).into_iter().chain(parameters).collect(),
         result: declared(descriptor::result(method.descriptor)),
         flags: flags.into_iter().filter(|flag| flag.1).map(|flag| flag.0).collect(),

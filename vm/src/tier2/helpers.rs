@@ -75,7 +75,7 @@ pub fn leaf_function(function: LeafFunction) -> usize {
         LeafFunction::ClassOfMirror => class_of_mirror as *const () as usize,
         LeafFunction::TryArrayCopy => try_array_copy as *const () as usize,
         LeafFunction::MoveBytes => move_bytes as *const () as usize,
-        LeafFunction::Mismatch => mismatch as *const () as usize,
+        LeafFunction::Routine(routine) => routine.address,
     }
 }
 
@@ -112,12 +112,4 @@ extern "C" fn try_array_copy(source: Option<Obj>, from: i32, destination: Option
 
 extern "C" fn move_bytes(from: Address, to: Address, bytes: usize) {
     to.copy_from(from, bytes);
-}
-
-extern "C" fn mismatch(left: Address, right: Address, bytes: usize) -> i64 {
-    const CHUNK: usize = 16;
-    let (left, right): (&[u8], &[u8]) = (left.slice(bytes), right.slice(bytes));
-    let chunks = left.as_chunks::<CHUNK>().0.iter().zip(right.as_chunks::<CHUNK>().0);
-    let start = chunks.take_while(|(a, b)| a == b).count() * CHUNK;
-    (start..bytes).find(|&index| left[index] != right[index]).map_or(-1, |index| index as i64)
 }

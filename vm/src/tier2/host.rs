@@ -127,7 +127,8 @@ fn has_part(object: Obj, offset: u32, ty: BasicType) -> bool {
 
 impl Host for Compilation<'_> {
     fn entries(&self) -> Entries {
-        Entries { helper: stubs().helper as u32, deoptimize: stubs().deoptimize as u32 }
+        let super::Stubs { helper, deoptimize, lock, unlock, .. } = *stubs();
+        Entries { helper: helper as u32, deoptimize: deoptimize as u32, lock: lock as u32, unlock: unlock as u32 }
     }
 
     fn leaf_function(&self, function: LeafFunction) -> usize {

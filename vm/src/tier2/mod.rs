@@ -31,6 +31,8 @@ use crate::{Mode, vm};
 /// The addresses of the code between compiled methods and the runtime.
 struct Stubs {
     enter: usize,
+    lock: usize,
+    unlock: usize,
     interpret: usize,
     helper: usize,
     deoptimize: usize,
@@ -74,6 +76,8 @@ pub fn initialize() -> Result<(), String> {
     let exit = |arrival, handler: entry::Handler| place(stubs::exit(arrival, handler as usize));
     STUBS.get_or_init(|| Stubs {
         enter: place(stubs::enter()),
+        lock: place(stubs::lock_stub(true)),
+        unlock: place(stubs::lock_stub(false)),
         interpret: exit(Arrival::JavaCall, entry::interpret),
         helper: exit(Arrival::HelperCall, helpers::serve),
         deoptimize: exit(Arrival::HelperCall, deoptimize::now),
