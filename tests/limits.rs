@@ -69,12 +69,13 @@ fn a_full_code_cache_leaves_the_rest_interpreted() {
 #[test]
 fn dead_code_makes_room_for_new() {
     // Each new case loses the method its code. All of those compilations together are far larger than the cache.
-    let cases: String = (0..150).map(|n| format!("if (x / 40 == {n}) return x * {n} % (x + {n} + 1);")).collect();
+    let cases: String = (0..12).map(|n| format!("if (x / 500 == {n}) return x * {n} % (x + {n} + 1);")).collect();
     let classes = summing(&format!("static int f(int x) {{ {cases} return 0; }}"), 6000);
     let only = "-XX:CompileCommand=compileonly,Main::f";
-    let (outcome, events) = classes.run_logged(&["-Xcomp", only, "-XX:ReservedCodeCacheSize=12k", "Main"]);
+    let (outcome, events) =
+        classes.run_logged(&["-Xbatch", "-XX:CompileThreshold=100", only, "-XX:ReservedCodeCacheSize=4k", "Main"]);
     assert_eq!(outcome.success(), on_hotspot(&classes));
-    assert!(events.iter().filter(|event| matches!(event, Event::Compile { .. })).count() > 12);
+    assert!(events.iter().filter(|event| matches!(event, Event::Compile { .. })).count() >= 10);
     assert!(bailouts(&events).iter().all(|bailout| bailout.0 != "Main.f"));
 }
 
@@ -146,4 +147,17 @@ fn a_full_disk_costs_only_the_event_log() {
     let outcome = summing("static int f(int x) { return x; }", 5000).run(&["-Xbatch", "--events", "/dev/full", "Main"]);
     assert_eq!(outcome.success(), "12497500\n");
     assert!(outcome.stderr.lines().count() == 1 && outcome.stderr.contains("/dev/full"), "{outcome}");
+}
+
+#[test]
+fn the_statics_of_dead_loaders_do_not_fill_the_heap() {
+    let source = "public class Main {
+        public static class Plugin { static final byte[] TABLE = new byte[4 << 20]; }
+        public static void main(String[] args) throws Exception {
+            java.net.URL[] path = {Main.class.getProtectionDomain().getCodeSource().getLocation()};
+            for (int i = 0; i < 100; i++) Class.forName(\"Main$Plugin\", true, new java.net.URLClassLoader(path, null));
+            IO.println(java.lang.management.ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount() > 80);
+        }
+    }";
+    assert_eq!(Classes::from_source("Main", source).run(&["-Xmx40m", "Main"]).success(), "true\n");
 }

@@ -100,6 +100,8 @@ bitflags::bitflags! {
         const WEAK = 1 << 5;
         /// Instances are registered for finalization, so only the runtime allocates them.
         const FINALIZABLE = 1 << 6;
+        /// An instance can keep classes from being unloaded.
+        const KEEPS_CLASSES = 1 << 7;
     }
 }
 

@@ -80,6 +80,8 @@ fn boot_library(thread: &'static Thread) -> Result<()> {
         // The library has said why.
         crate::launch::halt(1);
     }
+    // Until this is initialized, the library refuses to reflect on fields.
+    thread.initialized_class("java/lang/invoke/MethodHandleNatives")?;
     thread.call_static("java/lang/System", "initPhase3", "()V", &[]).map(drop)
 }
 

@@ -111,6 +111,7 @@ impl Class {
             reference_offsets: flat.and(self.value.as_ref()).iter().flat_map(|value| value.references()).collect(),
             vtable: object.vtable.clone(),
             layout_of,
+            unit: self.unit,
             ..Class::bare(id, format!("[{}", self.descriptor()).leak(), self.loader, shape)
         };
         record::fill(thread, &array, flags, stride)?;

@@ -90,3 +90,14 @@ pub(super) fn checked_insert(
         _ => Ok(insert()),
     }
 }
+
+pub(super) fn forget_unloaded() {
+    GROUPS.lock().retain(|_, groups| {
+        groups.retain_mut(|group| {
+            group.loaders.retain(|loader| !loader.is_unloaded());
+            group.class = group.class.filter(|class| !class.is_unloaded());
+            group.loaders.len() > 1
+        });
+        !groups.is_empty()
+    });
+}

@@ -7,9 +7,10 @@ use hashbrown::HashSet;
 use jit::abi::{ClassFlags, ClassId, OBJECT_ALIGNMENT, size_of_type};
 
 use super::loader::Loader;
+use super::unloading::Unit;
 use super::{Class, Field, Method, Shape, access, built_in, dispatch, layout, opt_in, preload, record};
+use crate::heap::Handle;
 use crate::heap::references::Strength;
-use crate::heap::{Handle, Root};
 use crate::thread::Thread;
 use crate::{Result, Thrown, values, vm};
 
@@ -33,6 +34,8 @@ pub struct Definition<'a> {
     /// Where the bytes came from, as a URL.
     pub source: Option<&'a str>,
     pub is_hidden: bool,
+    /// Whether a hidden class can be unloaded before its loader is.
+    pub is_weak: bool,
     /// The nest that a hidden class joins.
     pub nest_host: Option<&'static Class>,
     pub class_data: Option<Handle>,
@@ -74,6 +77,10 @@ impl Thread {
             values::note_value_class(self);
         }
         class.create_mirror(self, definition.protection_domain, definition.class_data)?;
+        if let Some(unit) = class.unit.filter(|_| definition.is_weak) {
+            self.handle(class.mirror().obj());
+            unit.complete();
+        }
         if vm().options.verbose_class {
             let seconds = vm().started.elapsed().as_secs_f64();
             println!(
@@ -142,6 +149,7 @@ fn build(
         package: loader.package(super::package_of(file.name())),
         flags: file.flags,
         is_hidden: definition.is_hidden,
+        unit: if definition.is_weak { Some(Unit::new()) } else { loader.unit },
         is_trusted: definition.is_trusted_in(loader),
         superclass,
         supertypes: supertypes(superclass.iter().chain(&interfaces).copied()),
@@ -249,7 +257,7 @@ fn add_fields(thread: &Thread, class: &mut Class, source: Option<&str>) -> Resul
         }
         match field.ty {
             _ if !field.is_static() => instance_fields.push((field, value_class)),
-            BasicType::Ref => field.offset = Root::new(None).address().0 as u32,
+            BasicType::Ref => field.offset = class.keep(None).address().0 as u32,
             ty => field.offset = thread.allocate_metadata(size_of_type(ty) as usize)?.0 as u32,
         }
     }

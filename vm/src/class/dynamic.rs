@@ -87,12 +87,13 @@ fn upcall(thread: &Thread, name: &str, arguments: &[Value]) -> Result<Option<Han
     Ok(thread.call(method, arguments)?.handle())
 }
 
-fn upcall_for_adapter(thread: &Thread, name: &str, arguments: &[Value]) -> Result<Adapter> {
+fn upcall_for_adapter(thread: &Thread, caller: &Class, name: &str, arguments: &[Value]) -> Result<Adapter> {
     let appendix = thread.new_array(boot_class!(thread, "java/lang/Object")?, &[None])?;
     let member = upcall(thread, name, &[arguments, &[appendix.into()]].concat())?;
     let method = member.and_then(|member| member_target(member.obj())).expect("the library returns a resolved method");
     method.holder().initialize(thread)?;
-    Ok(Adapter { method, appendix: appendix.obj().element(0).load_ref().map(|object| Root::new(Some(object))) })
+    caller.depend_on(method.holder());
+    Ok(Adapter { method, appendix: appendix.obj().element(0).load_ref().map(|object| caller.keep(Some(object))) })
 }
 
 fn accessible_type(thread: &Thread, caller: &'static Class, descriptor: &str) -> Result<&'static Class> {
@@ -172,6 +173,7 @@ pub fn link_call_site(thread: &Thread, caller: &'static Class, index: PoolIndex)
     let name = strings::intern_str(thread, name)?;
     upcall_for_adapter(
         thread,
+        caller,
         "linkCallSite",
         &[caller.into(), method.into(), name.into(), ty.into(), arguments.into()],
     )
@@ -190,5 +192,5 @@ pub fn link_polymorphic(
     let ty = method_type(thread, caller, descriptor)?;
     let name = strings::intern_str(thread, declared.name)?;
     let arguments = [caller.into(), Value::Int(INVOKE_VIRTUAL), declared.holder().into(), name.into(), ty.into()];
-    upcall_for_adapter(thread, "linkMethod", &arguments)
+    upcall_for_adapter(thread, caller, "linkMethod", &arguments)
 }

@@ -10,6 +10,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::define::Definition;
 use super::module::{Module, Package};
+use super::unloading::{self, Unit};
 use super::{Class, built_in, constraints};
 use crate::heap::{Handle, Obj, Root};
 use crate::thread::Thread;
@@ -17,6 +18,8 @@ use crate::{Result, offset, strings, vm};
 
 pub struct Loader {
     object: Root,
+    /// `None` for the JDK's own loaders, which never die.
+    pub(super) unit: Option<&'static Unit>,
     is_privileged: bool,
     pub unnamed_module: Module,
     /// The classes that this loader has defined, or has been asked for by the VM and returned.
@@ -30,15 +33,22 @@ pub fn boot_field_offset(class: &str, field: &str) -> u32 {
     found.unwrap_or_else(|| panic!("{class}.{field} is not loaded")).offset
 }
 
+fn is_built_in(class: &Class) -> bool {
+    class.loader.is_boot() && class.name.starts_with("jdk/internal/loader/ClassLoaders$")
+}
+
 impl Loader {
     fn new(object: Option<Obj>) -> Loader {
         let unnamed = object.and_then(|object| object.at(offset!("java/lang/ClassLoader", "unnamedModule")).load_ref());
         let is_platform =
             |class: &Class| class.loader.is_boot() && class.name.ends_with("/ClassLoaders$PlatformClassLoader");
+        let unit = object.filter(|object| !is_built_in(object.class())).map(|_| Unit::new());
+        unit.inspect(|unit| unit.complete());
         Loader {
-            object: Root::new(object),
+            object: unloading::keep(unit, object),
+            unit,
             is_privileged: object.is_none_or(|object| is_platform(object.class())),
-            unnamed_module: Module::unnamed(unnamed),
+            unnamed_module: Module::unnamed(unloading::keep(unit, unnamed)),
             classes: RwLock::default(),
             packages: Mutex::default(),
         }
@@ -56,8 +66,14 @@ impl Loader {
         if link.load(Acquire) == 0 {
             _ = link.compare_exchange(0, Box::into_raw(Box::new(Loader::new(Some(object)))) as u64, AcqRel, Acquire);
         }
-        // SAFETY: only the line above sets the field, and loaders are never freed.
-        unsafe { &*(link.load(Acquire) as *const Loader) }
+        Loader::existing(object).expect("the field has just been set")
+    }
+
+    /// `None` until the VM has had to do with this `java.lang.ClassLoader`.
+    pub(super) fn existing(object: Obj) -> Option<&'static Loader> {
+        let link = object.at(offset!("java/lang/ClassLoader", "vmloader")).atomic_u64();
+        // SAFETY: only `of` sets the field, and loaders are never freed.
+        unsafe { (link.load(Acquire) as *const Loader).as_ref() }
     }
 
     pub fn object(&self) -> Option<Handle> {
@@ -75,8 +91,7 @@ impl Loader {
 
     /// The platform and application loaders.
     pub fn is_built_in(&self) -> bool {
-        let class = self.object().map(Handle::class);
-        class.is_some_and(|class| class.loader.is_boot() && class.name.starts_with("jdk/internal/loader/ClassLoaders$"))
+        self.object().map(Handle::class).is_some_and(is_built_in)
     }
 
     /// A class that this loader is known to return for `name`. Loads nothing.
@@ -86,6 +101,9 @@ impl Loader {
 
     /// Notes that this loader returns `class` for its name. Gives the class that was noted first.
     pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
+        if class.loader != self && class.can_be_unloaded() {
+            self.keep(class.loader.object().map(Handle::obj));
+        }
         constraints::checked_insert(thread, self, class, || *self.classes.write().entry(class.name).or_insert(class))
     }
 

@@ -20,6 +20,7 @@ pub mod opt_in;
 pub mod preload;
 pub mod record;
 mod resolve;
+pub mod unloading;
 mod verify;
 
 use std::fmt;
@@ -64,6 +65,8 @@ pub struct Class {
     pub package: Option<&'static Package>,
     pub flags: AccessFlags,
     pub is_hidden: bool,
+    /// `None` if it is never unloaded.
+    unit: Option<&'static unloading::Unit>,
     /// The JDK's own classes are not verified.
     is_trusted: bool,
     pub shape: Shape,
@@ -115,6 +118,7 @@ impl Class {
             package: None,
             flags: AccessFlags::PUBLIC | AccessFlags::FINAL | AccessFlags::ABSTRACT,
             is_hidden: false,
+            unit: loader.unit,
             is_trusted: true,
             shape,
             superclass: None,
@@ -147,6 +151,7 @@ impl Class {
         let class: &'static Class = Box::leak(Box::new(self));
         class.record().class.store(std::ptr::from_ref(class) as usize, Relaxed);
         ALL.push(class);
+        class.unit.inspect(|unit| unit.add(class));
         class
     }
 

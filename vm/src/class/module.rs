@@ -52,22 +52,16 @@ pub struct Package {
     pub exports: Audiences,
 }
 
-static BASE: LazyLock<Module> = LazyLock::new(|| Module::new(None, Some(BASE_NAME), false));
+static BASE: LazyLock<Module> = LazyLock::new(|| Module::new(Root::new(None), Some(BASE_NAME), false));
 /// Until then, every boot class is taken to be in `java.base`.
 static BASE_IS_DEFINED: AtomicBool = AtomicBool::new(false);
 
 impl Module {
-    fn new(object: Option<Obj>, name: Option<&str>, is_open: bool) -> Module {
-        Module {
-            object: Root::new(object),
-            name: name.map(Box::from),
-            origin: Mutex::default(),
-            reads: Audiences::default(),
-            is_open,
-        }
+    fn new(object: Root, name: Option<&str>, is_open: bool) -> Module {
+        Module { object, name: name.map(Box::from), origin: Mutex::default(), reads: Audiences::default(), is_open }
     }
 
-    pub(super) fn unnamed(object: Option<Obj>) -> Module {
+    pub(super) fn unnamed(object: Root) -> Module {
         Module::new(object, None, true)
     }
 
@@ -96,7 +90,8 @@ impl Module {
         if let Some(taken) = packages.iter().find(|package| !is_base && known.contains_key(package.as_str())) {
             return Err(taken);
         }
-        let module = if is_base { &BASE } else { &*Box::leak(Box::new(Module::new(None, Some(name), is_open))) };
+        let module =
+            if is_base { &BASE } else { &*Box::leak(Box::new(Module::new(loader.keep(None), Some(name), is_open))) };
         module.object.set(Some(object));
         object.at(offset!("java/lang/Module", "vmmodule")).store(std::ptr::from_ref(module) as usize);
         for package in packages {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Class, Method};
 use crate::Result;
-use crate::heap::{Address, Root, address};
+use crate::heap::{Address, address};
 use crate::thread::Thread;
 
 #[inline(always)]
@@ -80,7 +80,7 @@ fn write_methods(table: Address, methods: &[&Method]) {
 }
 
 /// Writes the record of a class that is complete but not yet published.
-pub(super) fn fill(thread: &Thread, class: &Class, flags: ClassFlags, size: u32) -> Result<()> {
+pub(super) fn fill(thread: &Thread, class: &Class, mut flags: ClassFlags, size: u32) -> Result<()> {
     let keys: Vec<_> = class.supertypes.iter().map(|supertype| supertype.id).chain([class.id]).collect();
     let (multiplier, mask) = perfect_hash(&keys);
     let table = thread.allocate_metadata(mask as usize + size_of::<SupertypeEntry>())?;
@@ -101,11 +101,15 @@ pub(super) fn fill(thread: &Thread, class: &Class, flags: ClassFlags, size: u32)
     if let Some(free) = display.iter_mut().find(|id| id.0 == 0).filter(|_| is_in_display) {
         *free = class.id;
     }
+    let keeps_classes = class.unit.is_some()
+        || super::unloading::KEEPERS.contains(&class.name)
+        || class.superclass.is_some_and(|superclass| superclass.record().flags.contains(ClassFlags::KEEPS_CLASSES));
+    flags.set(ClassFlags::KEEPS_CLASSES, keeps_classes);
     let record = ClassRecord {
         class: AtomicUsize::new(0),
         flags,
         size,
-        mirror: class.layout_of.map_or_else(|| Root::new(None).address().0 as u32, |class| class.record().mirror),
+        mirror: class.layout_of.map_or_else(|| class.keep(None).address().0 as u32, |class| class.record().mirror),
         element: class.element().map_or(ClassId(0), |element| element.id),
         display,
         supertype_multiplier: multiplier,

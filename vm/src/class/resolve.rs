@@ -40,12 +40,12 @@ impl Loadable {
 impl Thread {
     /// Runs `resolve`, which gives a word that is not zero, unless `cell` has an outcome already. All
     /// threads see the first outcome, and a `LinkageError` is thrown again on every later attempt.
-    pub fn resolve_once(&self, cell: &AtomicU64, resolve: impl FnOnce() -> Result<u64>) -> Result<u64> {
+    pub fn resolve_once(&self, owner: &Class, cell: &AtomicU64, resolve: impl FnOnce() -> Result<u64>) -> Result<u64> {
         if cell.load(Acquire) == 0 {
             let mut error = None;
             let outcome = self.scope(|| {
                 resolve().or_else(|thrown| {
-                    let root = Root::new(Some(self.catch(thrown, "java/lang/LinkageError")?.obj()));
+                    let root = owner.keep(Some(self.catch(thrown, "java/lang/LinkageError")?.obj()));
                     error = Some(root);
                     Ok(FAILED | root.address().0 as u64)
                 })
@@ -92,7 +92,7 @@ impl Class {
     }
 
     pub fn resolve_class(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Class> {
-        let word = thread.resolve_once(self.resolution(index), || {
+        let word = thread.resolve_once(self, self.resolution(index), || {
             let name = self.pool().class_name(index);
             let class = if index == self.pool().this_class { self } else { self.loader.load(thread, name)? };
             access::check_class(thread, self, class)?;
@@ -102,7 +102,7 @@ impl Class {
     }
 
     pub fn resolve_field(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Field> {
-        let word = thread.resolve_once(self.resolution(index), || {
+        let word = thread.resolve_once(self, self.resolution(index), || {
             let member = self.pool().member_ref(index);
             let named = self.resolve_class(thread, member.class)?;
             Ok(std::ptr::from_ref(named.link_field(thread, Some(self), member.name, member.descriptor)?) as u64)
@@ -134,7 +134,7 @@ impl Class {
 
     /// A signature-polymorphic method resolves to its declaration.
     pub fn resolve_method(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Method> {
-        let word = thread.resolve_once(self.resolution(index), || {
+        let word = thread.resolve_once(self, self.resolution(index), || {
             let member = self.pool().member_ref(index);
             let named = self.resolve_class(thread, member.class)?;
             if named.is_interface() != member.is_interface {
@@ -191,7 +191,7 @@ impl Class {
 
     /// The object for a string, method type, method handle or dynamic constant. Numbers come boxed.
     pub(super) fn resolve_object(&'static self, thread: &Thread, index: PoolIndex) -> Result<Root> {
-        let word = thread.resolve_once(self.resolution(index), || {
+        let word = thread.resolve_once(self, self.resolution(index), || {
             let object = match self.pool().constant(index).expect("the parser checks indexes") {
                 Constant::String(text) => Some(strings::intern_utf16(thread, &self.pool().utf16(text))?),
                 Constant::MethodType(descriptor) => Some(dynamic::method_type(thread, self, descriptor)?),
@@ -206,7 +206,7 @@ impl Class {
                     ));
                 }
             };
-            Ok(Root::new(object.map(|object| object.obj())).address().0 as u64)
+            Ok(self.keep(object.map(|object| object.obj())).address().0 as u64)
         })?;
         Ok(Root::at(word as u32))
     }

@@ -12,6 +12,7 @@ use memmap2::MmapMut;
 use super::references::{Discovered, Tracer, referent};
 use super::spaces::{Spaces, side_table};
 use super::{Address, Obj, address, roots};
+use crate::class::unloading;
 use crate::thread::World;
 
 const WORD: usize = OBJECT_ALIGNMENT;
@@ -91,6 +92,7 @@ impl Compactor<'_> {
             self.unscanned.push(object);
             object
         });
+        unloading::trace_threads(world, &mut |cell| self.push(cell.address()));
         self.drain();
         Discovered::process(self);
         for slot in roots::slots(roots::weak_cells()) {
@@ -120,6 +122,9 @@ impl Compactor<'_> {
                 (block, bit, words) = (block + 1, 0, words - count);
             }
             object.for_each_slot(|slot| self.push(slot));
+            if object.has(ClassFlags::KEEPS_CLASSES) {
+                unloading::trace_object(object, &mut |cell| self.push(cell.address()));
+            }
             if object.has(ClassFlags::WEAK) && !self.discovered.discover(object) {
                 self.push(referent(object));
             }

@@ -186,6 +186,7 @@ impl State {
             };
             compact::run(&mut self.spaces, &mut self.tables, world, discovered);
             self.spaces.lay_out(pending);
+            crate::class::unloading::unload_unreached(world);
             crate::strings::forget_dead();
             crate::thread::inflated::forget_dead();
             &mut self.statistics.full

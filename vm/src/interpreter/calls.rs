@@ -137,7 +137,7 @@ fn link(thread: &Thread, caller: &'static Method, pc: Pc, call: &Call) -> Result
     let op = caller.running_code().op(pc);
     let site = match call.kind {
         // Each instruction is a call site of its own, and must remember its first outcome.
-        InvokeKind::Dynamic => thread.resolve_once(outcome_cell(thread, op)?, create)?,
+        InvokeKind::Dynamic => thread.resolve_once(caller.holder(), outcome_cell(thread, op)?, create)?,
         _ => thread.scope(create)?,
     };
     op.resolve(Opcode::Call(CallPath::General), site as u32);

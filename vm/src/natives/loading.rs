@@ -13,6 +13,7 @@ use crate::{Result, offset, strings, vm};
 
 // The flags of `ClassLoader.defineClass0`.
 const NESTMATE: i32 = 1;
+const STRONG: i32 = 4;
 const HIDDEN: i32 = 2;
 
 /// A class's or a package's name, with slashes for its dots.
@@ -148,6 +149,7 @@ fn define_for_lookup(
         protection_domain: request.domain,
         source: Some("__JVM_LookupDefineClass__"),
         is_hidden: flags & HIDDEN != 0,
+        is_weak: flags & (HIDDEN | STRONG) == HIDDEN,
         nest_host: (flags & NESTMATE != 0).then(|| lookup.nest_host(thread)).transpose()?,
         class_data,
     };

@@ -45,6 +45,11 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         }
         ("jdk/internal/misc/PreviewFeatures", "isPreviewEnabled") => bind(|| vm().options.enable_preview),
         // There is no class-data archive: every answer is false, zero or null.
+        // Unless this is zero it fixes the order of `Set.of` and `Map.of`, which a run that must repeat needs.
+        ("jdk/internal/misc/CDS", "getRandomSeedForDumping") => bind(|| {
+            let options = &vm().options;
+            if options.stress_gc || options.stress_deopt { (options.stress_seed << 1 | 1) as i64 } else { 0 }
+        }),
         ("jdk/internal/misc/CDS", _) => bind(|| 0),
         ("jdk/internal/vm/ContinuationSupport", "isSupported0") => bind(|| false),
         // The library's linker must exist for symbol lookups to work, and for a downcall to get the error below.

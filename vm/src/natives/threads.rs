@@ -79,8 +79,12 @@ pub fn platform_threads(thread: Env) -> Vec<Handle> {
 
 /// The visible frames of a thread that is stopped. `None` unless it is alive.
 pub fn frames_of(object: Obj) -> Option<Vec<JavaFrame>> {
-    let mut frames = Vec::new();
+    let (mut frames, observer) = (Vec::new(), Thread::current()?);
     Thread::of(object)?.walk(|frame| {
+        // The method may return, and its class be unloaded, before the frame is described.
+        if frame.method.holder().can_be_unloaded() {
+            observer.handle(frame.method.holder().mirror().obj());
+        }
         frames.extend((!frame.method.is_hidden()).then_some(frame));
         ControlFlow::Continue(())
     });

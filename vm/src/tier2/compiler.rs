@@ -122,6 +122,9 @@ impl Compiler {
             stresses_polls: vm().options.stress_deopt || vm().options.stress_gc,
         };
         let host = Compilation::new(self.thread, &self.descriptions);
+        if !host.rely_on(method.holder()) {
+            return Ok(());
+        }
         let (version, osr) = match job {
             Job::Version(version) => (Some(version), None),
             Job::Method if options.scalarizes() => {

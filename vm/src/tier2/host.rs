@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 
 use super::assumptions::{self, Assumption};
 use super::describe::{self, Descriptions};
+use super::reclaim::Constants;
 use super::{helpers, log, stubs};
 use crate::class::loader::Loader;
 use crate::class::{self, Class, Linker, Loadable, Method, dynamic};
@@ -29,9 +30,17 @@ pub struct Compilation<'a> {
     thread: &'a Thread,
     descriptions: &'a Descriptions,
     methods: RefCell<HashMap<MethodId, Rc<MethodInfo>>>,
-    /// Each with whether it was made for this compilation.
-    roots: RefCell<Vec<(Root, bool)>>,
+    roots: RefCell<Vec<Interned>>,
+    /// The cells of the mirrors of the classes that the code relies on, if they can be unloaded.
+    mirrors: RefCell<Vec<Root>>,
     assumptions: RefCell<Vec<Assumption>>,
+}
+
+struct Interned {
+    cell: Root,
+    /// Whether it was made for this compilation, and is still its to free.
+    is_own: bool,
+    keeper: Root,
 }
 
 fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
@@ -45,15 +54,32 @@ fn can_run(method: &&'static Method) -> bool {
 
 impl<'a> Compilation<'a> {
     pub fn new(thread: &'a Thread, descriptions: &'a Descriptions) -> Self {
-        let (methods, roots, assumptions) = Default::default();
-        Self { thread, descriptions, methods, roots, assumptions }
+        let (methods, roots, mirrors, assumptions) = Default::default();
+        Self { thread, descriptions, methods, roots, mirrors, assumptions }
     }
 
-    /// What the code assumes, and the roots that were made for the constants that it uses.
-    pub fn finish(self, used: &[ObjectId]) -> (Vec<Assumption>, Vec<Root>) {
-        let mut roots = self.roots.borrow_mut();
-        let kept = roots.extract_if(.., |&mut (root, is_own)| is_own && used.contains(&id_of(root)));
-        (self.assumptions.take(), kept.map(|entry| entry.0).collect())
+    /// What the code assumes, and its constants. Those stay alive until this is dropped.
+    pub fn finish(&self, used: &[ObjectId]) -> (Vec<Assumption>, Constants) {
+        let mut constants = Constants { own: Vec::new(), borrowed: self.mirrors.take() };
+        for interned in self.roots.borrow_mut().iter_mut().filter(|interned| used.contains(&id_of(interned.cell))) {
+            let is_own = std::mem::take(&mut interned.is_own);
+            if is_own { &mut constants.own } else { &mut constants.borrowed }.push(interned.cell);
+        }
+        (self.assumptions.take(), constants)
+    }
+
+    /// Keeps a class loaded while this compiles, and ends the code with the class. False if it is too late.
+    pub fn rely_on(&self, class: &Class) -> bool {
+        let cell = Root::at(class.record().mirror);
+        let hold = || {
+            let mirror = cell.get().filter(|_| !class.is_unloaded())?;
+            if !self.mirrors.borrow().contains(&cell) {
+                self.intern(mirror, Some(cell));
+                self.mirrors.borrow_mut().push(cell);
+            }
+            Some(())
+        };
+        !class.can_be_unloaded() || self.in_heap(hold).is_some()
     }
 
     /// Holds up collections while `work` looks at objects.
@@ -68,13 +94,15 @@ impl<'a> Compilation<'a> {
         self.in_heap(|| work(Root::at(id.0).get().expect("a constant's root keeps it")))
     }
 
-    /// `lasting` is a root that will always hold the object.
+    /// `lasting` is a cell that holds the object for as long as both exist. Only a strong one is shared: a weak one
+    /// is freed with its class, which the object may outlive.
     fn intern(&self, object: Obj, lasting: Option<Root>) -> ObjectId {
         let mut roots = self.roots.borrow_mut();
-        id_of(roots.iter().map(|entry| entry.0).find(|root| root.get() == Some(object)).unwrap_or_else(|| {
-            let root = lasting.unwrap_or_else(|| Root::new(Some(object)));
-            roots.push((root, lasting.is_none()));
-            root
+        id_of(roots.iter().map(|entry| entry.cell).find(|cell| cell.get() == Some(object)).unwrap_or_else(|| {
+            let lasting = lasting.filter(|cell| !cell.is_weak());
+            let cell = lasting.unwrap_or_else(|| Root::weak(Some(object)));
+            roots.push(Interned { cell, is_own: lasting.is_none(), keeper: Root::new(Some(object)) });
+            cell
         }))
     }
 
@@ -104,7 +132,8 @@ impl<'a> Compilation<'a> {
 impl Drop for Compilation<'_> {
     fn drop(&mut self) {
         let roots = self.roots.take();
-        self.in_heap(|| roots.into_iter().filter(|entry| entry.1).for_each(|entry| entry.0.free()));
+        let cells = roots.into_iter().flat_map(|entry| [Some(entry.keeper), entry.is_own.then_some(entry.cell)]);
+        self.in_heap(|| cells.flatten().for_each(Root::free));
     }
 }
 
@@ -136,7 +165,11 @@ impl Host for Compilation<'_> {
     }
 
     fn method(&self, id: MethodId) -> Rc<MethodInfo> {
-        self.methods.borrow_mut().entry(id).or_insert_with(|| Rc::new(describe::method(Method::from_id(id)))).clone()
+        let describe = || {
+            self.rely_on(Method::from_id(id).holder());
+            Rc::new(describe::method(Method::from_id(id)))
+        };
+        self.methods.borrow_mut().entry(id).or_insert_with(describe).clone()
     }
 
     fn body(&self, id: MethodId) -> Option<Body<'_>> {
@@ -265,6 +298,7 @@ impl Host for Compilation<'_> {
             }
             _ => {}
         }
+        profile.classes.retain(|seen| self.rely_on(Class::from_id(seen.0)));
         profile
     }
 
@@ -327,7 +361,7 @@ impl Host for Compilation<'_> {
 
     fn assume_only_target(&self, bound: ClassId, method: MethodId) -> Option<MethodId> {
         let (bound, method) = (Class::from_id(bound), Method::from_id(method));
-        let target = assumptions::only_target(bound, method)?;
+        let target = assumptions::only_target(bound, method).filter(|target| self.rely_on(target.holder()))?;
         self.assume(Assumption::OnlyTarget { bound, method, target });
         Some(target.id)
     }

@@ -19,8 +19,21 @@ use crate::thread::{Thread, World};
 /// A sweep stops the world, which less than this is not worth.
 const LEAST_WORTH_SWEEPING: usize = 256 << 10;
 
-/// The code that has not been freed, with the roots that were made for its constants.
-static RESIDENT: Mutex<Vec<(&'static Code, Vec<Root>)>> = Mutex::new(Vec::new());
+/// The cells of the objects that some code uses, and of the mirrors of the classes that it relies on. They keep
+/// nothing alive unless the code is running, so that compiling a class does not stop it from being unloaded.
+pub struct Constants {
+    pub own: Vec<Root>,
+    pub borrowed: Vec<Root>,
+}
+
+impl Constants {
+    fn cells(&self) -> impl Iterator<Item = Root> {
+        self.own.iter().chain(&self.borrowed).copied()
+    }
+}
+
+/// The code that has not been freed.
+static RESIDENT: Mutex<Vec<(&'static Code, Constants)>> = Mutex::new(Vec::new());
 static BYTES_RETIRED: AtomicUsize = AtomicUsize::new(0);
 
 /// A [`FrameTable`], which is there while its code is current, has a frame, or is pinned.
@@ -54,7 +67,7 @@ impl Deref for Frames {
 }
 
 /// Lets `code` be freed once it is dead. It must be current or pinned.
-pub fn watch(code: &'static Code, constants: Vec<Root>) {
+pub fn watch(code: &'static Code, constants: Constants) {
     RESIDENT.lock().push((code, constants));
 }
 
@@ -72,15 +85,35 @@ pub fn sweep_if_worthwhile(thread: &Thread, is_full: bool) {
     }
 }
 
-pub fn sweep(world: &World) {
+/// Tells whether some code has a frame or is pinned.
+fn running_in(world: &World) -> impl Fn(&Code) -> bool {
+    let ids: HashSet<u32> = world.threads().flat_map(frames::compiled_frames).map(|frame| frame.code.id).collect();
+    move |code| code.frames.pins.load(Acquire) > 0 || ids.contains(&code.id)
+}
+
+pub fn running_constants(world: &World) -> Vec<Root> {
+    let is_running = running_in(world);
+    RESIDENT.lock().iter().filter(|entry| is_running(entry.0)).flat_map(|entry| entry.1.cells()).collect()
+}
+
+/// For after a full collection, before the cells of unloaded classes are used again.
+pub fn discard_code_of_dead_constants(world: &World) {
+    for (code, constants) in RESIDENT.lock().iter() {
+        if constants.cells().any(|cell| cell.get().is_none()) {
+            code.invalidate(report::DeoptReason::Assumption);
+        }
+    }
+    sweep(world);
+}
+
+fn sweep(world: &World) {
     BYTES_RETIRED.store(0, Relaxed);
-    let running: HashSet<u32> = world.threads().flat_map(frames::compiled_frames).map(|frame| frame.code.id).collect();
-    let is_dead =
-        |code: &Code| code.frames.pins.load(Acquire) == 0 && !code.is_current() && !running.contains(&code.id);
+    let is_running = running_in(world);
+    let is_dead = |code: &Code| !code.is_current() && !is_running(code);
     let dead: Vec<_> = RESIDENT.lock().extract_if(.., |entry| is_dead(entry.0)).collect();
     assumptions::forget(&dead.iter().map(|entry| entry.0.id).collect());
     for (code, constants) in dead {
-        constants.into_iter().for_each(Root::free);
+        constants.own.into_iter().for_each(Root::free);
         code_cache::free(code.address, code.reserved);
         // SAFETY: the pointer came from a box, the code has just left `RESIDENT`, and nothing can reach the table.
         drop(unsafe { Box::from_raw(code.frames.table.swap(std::ptr::null_mut(), AcqRel)) });

@@ -38,7 +38,8 @@ fn runtime(name: &str) -> Option<Raw> {
             (*START / 1_000_000) as i64
         }),
         "getTotalClassCount" => bind(|| Class::all().filter(|class| class.file().is_some()).count()),
-        "getUnloadedClassCount" | "getVerboseGC" | "isThreadContentionMonitoringEnabled" => bind(|| 0),
+        "getUnloadedClassCount" => bind(|| Class::all().filter(|it| it.file().is_some() && it.is_unloaded()).count()),
+        "getVerboseGC" | "isThreadContentionMonitoringEnabled" => bind(|| 0),
         "getVerboseClass" => bind(|| vm().options.verbose_class),
         _ => threads::find(name),
     }
