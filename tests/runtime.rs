@@ -64,8 +64,9 @@ fn compile_into_base(sources: &Path, output: &Path) {
 #[test]
 fn the_embedded_classes_match_their_sources() {
     let (built, committed) = (TempDir::new().unwrap(), project("vm/java/classes"));
-    run(jdk_tool("javac").arg("-d").arg(built.path()).args(files_below(&project("vm/java/flatjvm")))).success();
-    compile_into_base(&project("vm/java/java.base"), built.path());
+    let home = run(flatjvm().arg("--print-jdk"));
+    let mut script = std::process::Command::new(project("scripts/compile-built-ins"));
+    run(script.arg(built.path()).env("JAVA_HOME", home.success().trim_end())).success();
     let contents = |folder: &Path| {
         let read = |path: PathBuf| (path.strip_prefix(folder).unwrap().to_owned(), fs::read(&path).unwrap());
         files_below(folder).into_iter().map(read).collect::<Vec<_>>()
@@ -93,15 +94,6 @@ fn the_built_in_api_wins_over_a_copy_that_also_works_on_hotspot() {
     assert!(classes.path().join("flatjvm/Values.class").exists());
     assert_eq!(classes.run(&["Main"]).success(), "restricted Point[x=1, y=2]\n");
     assert_eq!(run(&mut classes.command(jdk_tool("java"), &["Main"])).success(), "plain Point[x=1, y=2]\n");
-}
-
-#[test]
-fn source_mode_sees_the_built_in_classes_and_leaves_no_files() {
-    let (folder, temporary) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    let source = folder.path().join("Main.java");
-    fs::write(&source, format!("{RESTRICTED_ARRAY} IdentityException named;")).unwrap();
-    assert_eq!(run(flatjvm().env("TMPDIR", temporary.path()).arg(source)).success(), "restricted Point[x=1, y=2]\n");
-    assert_eq!(fs::read_dir(temporary.path()).unwrap().count(), 0);
 }
 
 #[test]

@@ -1,12 +1,6 @@
-//! The JDK's own value classes, and flatjvm's additions to the class library.
+//! The JDK's own value classes.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-
-use tempfile::TempDir;
-
-use crate::support::{Classes, flatjvm, project, run};
+use crate::support::Classes;
 use crate::{ATTEMPT, MODES, assert_lines};
 
 const MIGRATING: &str = r#"
@@ -68,21 +62,4 @@ fn the_jdks_classes_migrate_only_under_preview() {
         let outcome = classes.run(&[mode, "--enable-preview", "Main"]);
         assert_lines(outcome.success(), &["28 30 true false", refusal, unchanged[2], unchanged[3]]);
     }
-}
-
-fn files_under(root: &Path, folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    paths.sort();
-    let read = |path: &Path| (path.strip_prefix(root).unwrap().display().to_string(), fs::read(path).unwrap());
-    paths.iter().flat_map(|path| if path.is_dir() { files_under(root, path) } else { vec![read(path)] }).collect()
-}
-
-#[test]
-fn the_committed_classes_match_their_sources() {
-    let (fresh, committed) = (TempDir::new().unwrap(), project("vm/java/classes"));
-    let home = run(flatjvm().arg("--print-jdk"));
-    let mut script = Command::new(project("scripts/compile-built-ins"));
-    run(script.arg(fresh.path()).env("JAVA_HOME", home.success().trim_end())).success();
-    let is_current = files_under(fresh.path(), fresh.path()) == files_under(&committed, &committed);
-    assert!(is_current, "vm/java/classes is stale: run scripts/compile-built-ins");
 }

@@ -2,16 +2,17 @@
 
 use std::fs;
 
-use tempfile::TempDir;
-
 use crate::support::{Outcome, flatjvm, run};
 use crate::{ATTEMPT, assert_lines};
 
 /// Runs the first file.
 fn launch(options: &[&str], files: &[(&str, &str)]) -> Outcome {
     let folder = tempfile::Builder::new().prefix("größe src").tempdir().unwrap();
-    let write = |folder: &TempDir, name, text: &str| fs::write(folder.path().join(name), text.replace('\n', "\r\n"));
-    files.iter().for_each(|&(name, text)| write(&folder, name, text).unwrap());
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text.replace('\n', "\r\n")).unwrap();
+    }
     run(flatjvm().args(options).arg(folder.path().join(files[0].0)))
 }
 
@@ -78,4 +79,13 @@ fn fields_of_compiled_value_classes_are_flat() {
             IO.println(Math.round((used() - before) / 4e6) * 8 + " " + holders[0].pair);
         }"#;
     assert_eq!(launch(&[], &[("Main.java", source)]).success(), "32 null\n");
+}
+
+#[test]
+fn a_module_can_have_values() {
+    let main = r#"package app; public class Main { public static void main(String[] args) {
+        System.out.println(flatjvm.Values.newNullRestrictedArray(Id.class, 1, new Id(1))[0] == new Id(1)); } }"#;
+    let id = "package app; value record Id(int id) {}";
+    let files = [("app/Main.java", main), ("app/Id.java", id), ("module-info.java", "module app {}")];
+    assert_eq!(launch(&[], &files).success(), "true\n");
 }

@@ -98,3 +98,43 @@ fn a_program_built_on_the_api_jar_runs_on_both_jvms() {
     assert_eq!(inside(flatjvm(), &["Main"]).success(), "true\n");
     inside(flatjvm(), &["--write-api", "absent/api.jar"]).failure(&["Cannot write absent/api.jar"]);
 }
+
+#[test]
+fn a_module_can_require_the_api_jar() {
+    let folder = TempDir::new().unwrap();
+    let source = "package app; public class Main { @flatjvm.ValueClass record P(int x) {}
+        void main() { flatjvm.Values.newNullRestrictedArray(P.class, 1, new P(1))[0] = null; } }";
+    fs::write(folder.path().join("Main.java"), source).unwrap();
+    fs::write(folder.path().join("module-info.java"), "module app { requires flatjvm; }").unwrap();
+    let inside = |mut tool: std::process::Command, words: &[&str]| run(tool.current_dir(folder.path()).args(words));
+    inside(flatjvm(), &["--write-api", "api.jar"]).success();
+    inside(jdk_tool("javac"), &["-p", "api.jar", "-d", "out", "Main.java", "module-info.java"]).success();
+    inside(flatjvm(), &["-p", "api.jar:out", "-m", "app/app.Main"]).failure(&["null in a null-restricted array"]);
+}
+
+#[test]
+fn values_that_hold_each_other_load_on_two_threads() {
+    let source = r#"
+        record Ping(Pong other) {}
+        record Pong(Ping other) {}
+        class Main extends ClassLoader {
+            static { registerAsParallelCapable(); }
+            final java.util.concurrent.CountDownLatch bothLocked = new java.util.concurrent.CountDownLatch(2);
+            Main() { super(null); }
+            protected Class<?> findClass(String name) {
+                try (var in = Main.class.getResourceAsStream(name + ".class")) {
+                    byte[] bytes = in.readAllBytes();
+                    bothLocked.countDown();
+                    bothLocked.await();
+                    return defineClass(name, bytes, 0, bytes.length);
+                } catch (Exception e) { throw new AssertionError(e); }
+            }
+            void main() throws Exception {
+                var pong = new java.util.concurrent.FutureTask<>(() -> loadClass("Pong"));
+                new Thread(pong).start();
+                IO.println(loadClass("Ping") + ", " + pong.get());
+            }
+        }"#;
+    let outcome = Classes::from_source("Main", source).run(&["-XX:ValueClasses=Ping,Pong", "Main"]);
+    assert_eq!(outcome.success(), "class Ping, class Pong\n");
+}

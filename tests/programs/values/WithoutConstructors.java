@@ -35,6 +35,36 @@ public class WithoutConstructors {
         }
     }
 
+    /** Its readObject runs on a value that is filled half-way through. */
+    @ValueClass
+    static final class Checked implements Serializable {
+        final int positive;
+
+        Checked(int positive) {
+            this.positive = positive;
+        }
+
+        private void readObject(ObjectInputStream in) throws Exception {
+            if (positive != 0) throw new AssertionError("filled too early");
+            in.defaultReadObject();
+            if (positive <= 0) throw new AssertionError("not filled");
+        }
+    }
+
+    /** Its constructor is hot, and leaves compiled code, between one field and the next. */
+    @ValueClass
+    static final class Slow {
+        final long first, sum, last;
+
+        Slow(int steps) {
+            first = steps;
+            long total = 0;
+            for (int i = 0; i < steps; i++) total += i == 150_000 ? Long.parseLong("-1") : 1;
+            sum = total;
+            last = first + sum;
+        }
+    }
+
     /** Too wide to be flat. */
     @ValueClass
     record Huge(long a, long b, long c, long d, long e, long f, long g, long h, long i) {}
@@ -118,14 +148,35 @@ public class WithoutConstructors {
         Arrays.setAll(many, i -> new Money(i, null));
         attempt("once hot", () -> Arrays.equals(many, copy(many)));
 
-        Field instance = Class.forName("sun.misc.Unsafe").getDeclaredField("theUnsafe");
+        Checked[] checked = new Checked[20_000];
+        Arrays.setAll(checked, i -> new Checked(i + 1));
+        attempt("readObject", () -> Arrays.equals(checked, copy(checked)));
+        long total = 0;
+        var constructor = Slow.class.getDeclaredConstructor(int.class);
+        for (int i = 0; i < 30_000; i++) {
+            int steps = i % 10_000 == 0 ? 100_000 + 4 * i : 2;
+            total += new Slow(steps).last + constructor.newInstance(steps).last;
+        }
+        System.out.println("slow constructor: " + total);
+
+        Field instance = sun.misc.Unsafe.class.getDeclaredField("theUnsafe");
         instance.setAccessible(true);
-        var allocate = instance.getType().getMethod("allocateInstance", Class.class);
+        var unsafe = (sun.misc.Unsafe) instance.get(null);
         int blanks = 0;
         for (int i = 0; i < 20_000; i++) {
-            Strict blank = (Strict) allocate.invoke(instance.get(null), Strict.class);
+            Strict blank = (Strict) unsafe.allocateInstance(Strict.class);
             if (blank.money.origin == new Point(0, 0) && blank.wrapper.huge.a == 0) blanks++;
         }
         System.out.println("allocateInstance: " + blanks);
+
+        long offset = unsafe.objectFieldOffset(Checked.class.getDeclaredField("positive"));
+        int filled = 0;
+        for (int i = 0; i < 100_000; i++) {
+            Checked buffer = (Checked) unsafe.allocateInstance(Checked.class);
+            unsafe.putInt(buffer, offset, i);
+            checked[0] = buffer;
+            if (checked[0] == new Checked(i) && buffer.positive == i) filled++;
+        }
+        System.out.println("filled through Unsafe: " + filled);
     }
 }

@@ -20,6 +20,9 @@ pub fn check_class(thread: &Thread, accessor: &Class, target: &'static Class) ->
         return Err(
             thread.throw(ILLEGAL_ACCESS, format!("failed to access class {target} from class {accessor} ({origins})"))
         );
+    } else if target.loader.is_boot() && target.package_name() == "flatjvm" {
+        // The built-in API is in no module that another could require.
+        return Ok(());
     } else if !from.can_read(to) {
         format!("{from} does not read {to}")
     } else if target.package.is_some_and(|package| !package.is_exported_to(from)) {

@@ -70,7 +70,8 @@ fn link(thread: &Thread, method: &'static Method) -> Result<usize> {
 
 fn implemented_here(method: &Method) -> Option<Raw> {
     let (holder, name) = (method.holder(), method.name);
-    if !holder.loader.is_boot() {
+    // A module, or a loader that does not ask its parent, defines its own copy of the API.
+    if !holder.loader.is_boot() && holder.name != "flatjvm/Values" {
         return None;
     }
     if name == "registerNatives" && method.descriptor.starts_with("()") {

@@ -110,6 +110,9 @@ impl Compiler {
         if !commands::may_compile(method) {
             return Err("excluded by -XX:CompileCommand".into());
         }
+        if super::describe::may_fill_a_value(method) {
+            return Err("it deserializes a value".into());
+        }
         if method.running_code().decoded.instructions.len() > LARGEST_METHOD {
             return Err("it is too big".into());
         }

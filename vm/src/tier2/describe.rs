@@ -52,10 +52,9 @@ fn class(class: &'static Class) -> ClassInfo {
         flags: record.flags,
         is_interface: class.is_interface(),
         is_final: is_final(class),
-        // Whether an abstract class has no identity is not recorded, so any may have value subclasses.
-        admits_values: class.has(ClassFlags::VALUE)
-            || class.superclass.is_none()
-            || (class.file().is_some() && !class.is_instantiable() && class.ancestry().all(may_be_above_values)),
+        admits_values: class.is_value
+            || class.is_interface()
+            || matches!(class.name, "java/lang/Object" | "java/lang/Record" | "java/lang/Number"),
         display_depth: record.display.iter().position(|&id| id == class.id).map(|depth| depth as u32),
         size: record.size,
         element: class.element().and_then(|element| {
@@ -66,9 +65,9 @@ fn class(class: &'static Class) -> ClassInfo {
     }
 }
 
-/// A value has no mutable field, its inherited ones included.
-fn may_be_above_values(class: &Class) -> bool {
-    class.fields.iter().all(|field| field.is_static() || field.flags.contains(AccessFlags::FINAL))
+/// Whether the method may be a value's `readObject`, or its helper. Compiled code would not see the fields change.
+pub fn may_fill_a_value(method: &Method) -> bool {
+    method.holder().is_value && method.descriptor.contains("Ljava/io/ObjectInputStream;")
 }
 
 fn loaded_class(loader: &'static Loader, descriptor: &str) -> Option<&'static Class> {
@@ -96,7 +95,7 @@ pub fn method(method: &'static Method) -> MethodInfo {
     let receiver = Declared { ty: BasicType::Ref, class: (!holder.is_interface()).then_some(holder.id) };
     let parameters = descriptor::parameters(method.descriptor).filter_map(declared);
     let annotations = method.annotations();
-    let is_kept_apart = Command::DontInline.names(method) || Command::Exclude.names(method);
+    let is_kept_apart = Command::DontInline.names(method) || Command::Exclude.names(method) || may_fill_a_value(method);
     let flags = [
         (MethodFlags::STATIC, method.is_static()),
         (MethodFlags::CONSTRUCTOR, method.is_constructor()),
