@@ -112,12 +112,23 @@ public class EqualityAndLocks {
         attempt("IdentityHashMap", () -> byIdentity.get(circles[0]));
 
         Object[] mixed = {circle, circles[0], new Sketch(), new Sketch(), null, new Empty(), new Empty(), "text"};
-        int total = 0;
-        for (int i = 0; i < 5_000; i++) {
+        int total = 0, refused = 0;
+        for (int i = 0; i < 20_000; i++) {
             total += countSame(mixed);
-            lock(mixed[2]);
+            Object subject = i % 1000 == 999 ? circles[0] : mixed[2];
+            if (System.identityHashCode(new Circle(1, "c", 2)) != hash || circles[0].hashCode() != hash) total = 0;
+            try {
+                lock(subject);
+            } catch (RuntimeException e) {
+                refused++;
+            }
+            try {
+                new SoftReference<>(subject);
+            } catch (RuntimeException e) {
+                refused++;
+            }
         }
-        System.out.println("hot ==: " + total);
+        System.out.println("once hot: " + total + " " + refused);
 
         attempt("lock", () -> lock(circle));
         attempt("holdsLock", () -> Thread.holdsLock(circle));
