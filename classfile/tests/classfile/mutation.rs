@@ -16,6 +16,7 @@ fn exercise(world: &World, bytes: &[u8], trust: Trust) -> bool {
         _ = (class.signature(&member.attributes), class.annotation_types(&member.attributes).count());
         _ = (class.constant_value(member), class.exceptions(member).count(), class.method_parameters(member));
     }
+    class.methods.iter().for_each(|method| _ = class.identity_uses(method));
     _ = (class.check_value_class(&[]), class.fields.first().map(|field| class.check_null_restricted(field)));
 
     let is_verified = trust == Trust::Untrusted && world.verify(&class).is_ok();
