@@ -31,6 +31,6 @@ differential:
 	"$(BUILT)/checked/flatjvm-differential" --save "$(BUILT)/differential" "$(BUILT)/checked/flatjvm" $(or $(SEEDS),0..1000)
 
 bench:
-	cargo bench --bench workloads --no-run
+	cargo bench --bench workloads --bench features --no-run
 	$(call use_jdk,release)
-	cargo bench --bench workloads -- $(if $(FILTER),'$(FILTER)')
+	cargo bench --bench workloads --bench features -- $(if $(FILTER),'$(FILTER)')

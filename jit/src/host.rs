@@ -49,6 +49,8 @@ bitflags::bitflags! {
         const LAMBDA_FORM = 1 << 4;
         /// Defined by the boot loader, so its name identifies an intrinsic.
         const LIBRARY = 1 << 5;
+        /// Only passes on a call, so it is never the caller that a caller-sensitive method sees.
+        const REFLECTIVE = 1 << 6;
     }
 }
 

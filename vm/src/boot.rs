@@ -24,6 +24,9 @@ pub(crate) fn main_group() -> Handle {
 /// Sets up all that needs no Java thread.
 pub(crate) fn create_vm(options: Options) -> Result<(), String> {
     let started = Instant::now();
+    // Otherwise the C library grows a thread's arena a page at a time: two thousand system calls in a boot.
+    // SAFETY: this only changes a setting.
+    unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
     let events = report::Sink::open(&options.events).map_err(|error| error.to_string())?;
     let heap = Heap::reserve(&options)?;
     let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;

@@ -118,11 +118,6 @@ impl Thread {
         Ok(Value::from_bits(self, method.result(), result))
     }
 
-    /// Runs the receiver's override of `method`.
-    pub fn call_virtual(&self, method: &'static Method, arguments: &[Value]) -> Result<Value> {
-        self.call(self.select(method, arguments[0].handle().map(Handle::obj))?, arguments)
-    }
-
     /// The receiver's override of `method`.
     pub fn select(&self, method: &'static Method, receiver: Option<Obj>) -> Result<&'static Method> {
         let receiver = receiver.ok_or_else(|| self.throw_null_pointer())?;

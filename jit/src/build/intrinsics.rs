@@ -25,6 +25,7 @@ enum Intrinsic {
     CheckIndex,
     IsConstant,
     GetClass,
+    CallerClass,
     IdentityHash,
     CurrentThread,
     ArrayCopy,
@@ -84,6 +85,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => Identity,
         ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
         ("java.lang.invoke.Invokers", "checkCustomized") => Nothing,
+        ("jdk.internal.reflect.Reflection", "getCallerClass") => CallerClass,
         ("jdk.internal.util.Preconditions", "checkIndex") => CheckIndex,
         ("jdk.internal.misc.Unsafe", "fullFence") => Fence(true),
         ("jdk.internal.misc.Unsafe", "loadFence" | "storeFence" | "storeStoreFence") => Fence(false),
@@ -187,6 +189,12 @@ impl Builder<'_> {
                 let class = self.class_of(args[0]);
                 let ty = RefType::exactly(self.host.known_class(KnownClass::Class));
                 gives(self.emit_reference(Op::Record(Record::Mirror), ty, &[class]))
+            }
+            Intrinsic::CallerClass => {
+                let mut callers = self.scopes.iter().rev().skip(1).map(|scope| &scope.method);
+                let caller = callers.find(|caller| !caller.flags.contains(MethodFlags::REFLECTIVE));
+                let mirror = caller.map(|caller| self.host.mirror(caller.holder));
+                Ok(mirror.map(|mirror| Some(self.graph.object(self.host, mirror))))
             }
             Intrinsic::IdentityHash => {
                 let zero = self.graph.int(0);

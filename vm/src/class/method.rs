@@ -231,6 +231,15 @@ impl Method {
         })
     }
 
+    /// Whether the method only passes on a call for reflection or a method handle.
+    pub fn is_reflective(&self) -> bool {
+        let holder = self.holder();
+        holder.loader.is_boot()
+            && (self.annotations().contains(Annotations::LAMBDA_FORM)
+                || holder.name == "java/lang/reflect/Method" && self.name == "invoke"
+                || holder.ancestry().any(|class| class.name == "jdk/internal/reflect/MethodAccessorImpl"))
+    }
+
     /// Whether stack traces leave the method out.
     pub fn is_hidden(&self) -> bool {
         self.holder().is_hidden || self.annotations().contains(Annotations::HIDDEN)

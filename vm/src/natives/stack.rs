@@ -8,7 +8,7 @@ use jit::abi::MethodId;
 
 use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::{class, invoke};
-use crate::class::{Annotations, Body, Class, Method};
+use crate::class::{Body, Class, Method};
 use crate::exceptions::{backtrace_frames, throwing_frame};
 use crate::heap::{Address, Handle, Obj};
 use crate::thread::stack::{Frame, JavaFrame};
@@ -58,7 +58,7 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         }),
         ("jdk/internal/reflect/Reflection", "getCallerClass") => {
             // The first two frames are this native and the method that asks.
-            bind(|thread: Env| find_caller(thread, 2, |method| !is_reflective(method)).map(Method::holder))
+            bind(|thread: Env| find_caller(thread, 2, |method| !method.is_reflective()).map(Method::holder))
         }
         ("jdk/internal/misc/VM", "latestUserDefinedLoader0") => bind(|thread: Env| {
             find_caller(thread, 0, |method| !method.holder().loader.is_privileged())?.holder().loader.object()
@@ -76,15 +76,6 @@ pub fn find_caller(thread: Env, skipped: usize, is_wanted: impl Fn(&Method) -> b
         if found.is_some() { Break(()) } else { Continue(()) }
     });
     found
-}
-
-/// Whether the method only passes on a call for reflection or a method handle.
-fn is_reflective(method: &Method) -> bool {
-    let holder = method.holder();
-    holder.loader.is_boot()
-        && (method.annotations().contains(Annotations::LAMBDA_FORM)
-            || holder.name == "java/lang/reflect/Method" && method.name == "invoke"
-            || holder.ancestry().any(|class| class.name == "jdk/internal/reflect/MethodAccessorImpl"))
 }
 
 impl fmt::Display for JavaFrame {

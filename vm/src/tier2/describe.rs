@@ -102,6 +102,7 @@ pub fn method(method: &'static Method) -> MethodInfo {
         (MethodFlags::FORCE_INLINE, annotations.contains(Annotations::FORCE_INLINE)),
         (MethodFlags::DONT_INLINE, annotations.contains(Annotations::DONT_INLINE) || is_kept_apart),
         (MethodFlags::LAMBDA_FORM, annotations.contains(Annotations::LAMBDA_FORM)),
+        (MethodFlags::REFLECTIVE, method.is_reflective()),
         (MethodFlags::LIBRARY, holder.loader.is_boot()),
     ];
     MethodInfo {
