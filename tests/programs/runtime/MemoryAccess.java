@@ -21,22 +21,30 @@ public class MemoryAccess {
         }
     }
 
+    /** A compiler is free to check only once, before this loop, that the arena is open. */
+    static long sum(ByteBuffer buffer, long count) {
+        long sum = 0;
+        for (long step = 0; step < count; step++) sum += buffer.get((int) step & 0xffff);
+        return sum;
+    }
+
     /** The segment is large enough to be unmapped when freed, so an access that is let through would crash. */
     static void closeUnderReaders() throws Exception {
         for (int round = 0; round < 10; round++) {
             Arena arena = Arena.ofShared();
-            MemorySegment segment = arena.allocate(33 << 20);
+            ByteBuffer buffer = arena.allocate(33 << 20).asByteBuffer();
             CountDownLatch reading = new CountDownLatch(1);
             Thread reader = Thread.ofPlatform().start(() -> {
                 try {
-                    for (long sum = 0; sum == 0; reading.countDown()) {
-                        for (int index = 0; index < 20_000; index++) sum += segment.getAtIndex(ValueLayout.JAVA_INT, index);
-                    }
+                    for (int pass = 0; pass < 5; pass++) sum(buffer, 20_000);
+                    reading.countDown();
+                    sum(buffer, Long.MAX_VALUE);
                 } catch (IllegalStateException closed) {
                     counter++;
                 }
             });
             reading.await();
+            Thread.sleep(5);
             arena.close();
             reader.join();
         }

@@ -92,9 +92,10 @@ pub fn frames_of(object: Obj) -> Option<Vec<JavaFrame>> {
 }
 
 /// A shared arena has been marked closed, and its memory is about to be freed. An access checks that mark first, so
-/// each thread is safe once it has been seen outside every access.
+/// each thread is safe once it has been seen outside every access, and has forgotten any check that was hoisted.
 fn wait_for_scoped_accesses(thread: Env) {
     let is_accessing = |other: &&Thread| {
+        crate::tier2::forget_loads(other);
         let mut found = false;
         other.walk(|frame| {
             found = frame.method.annotations().contains(Annotations::SCOPED);

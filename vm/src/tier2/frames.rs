@@ -151,6 +151,13 @@ pub fn deoptimize_nearest(thread: &Thread, is_chosen: impl Fn() -> bool) {
     anchors.flat_map(frames_of).take(2).filter(|_| is_chosen()).for_each(CompiledFrame::doom);
 }
 
+/// Makes a stopped thread read memory afresh. Compiled code keeps what it has loaded across a poll or an allocation,
+/// though not across a call, so only a frame that is stopped at one of those is deoptimized. Its code stays good.
+pub fn forget_loads(thread: &Thread) {
+    let anchor = thread.frames().next().filter(|frame| frame.method().is_none());
+    anchor.into_iter().flat_map(frames_of).take(1).for_each(CompiledFrame::doom);
+}
+
 pub fn compiled_frames(thread: &Thread) -> impl Iterator<Item = CompiledFrame> {
     thread.frames().filter(|frame| frame.method().is_none()).flat_map(frames_of)
 }

@@ -23,7 +23,7 @@ use jit::stubs::{self, Arrival};
 
 pub use self::assumptions::{class_linked, ownership_revoked, value_class_loaded};
 pub use self::entry::run;
-pub use self::frames::{deoptimize_nearest, describe_fault, visit_roots, walk};
+pub use self::frames::{deoptimize_nearest, describe_fault, forget_loads, visit_roots, walk};
 pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
 pub use self::reclaim::{discard_code_of_dead_constants, running_constants};
 pub use self::version::MethodState;
