@@ -267,6 +267,18 @@ const VALUES: &[Spec] = &[
 ];
 
 const COMPILATION: &[Spec] = &[
+    option(
+        "-XX:NullStrategy=",
+        Joined(
+            "interpret|profile|versions",
+            Checked(|r, name| {
+                name.parse()
+                    .map(|it| r.options.null_strategy = it)
+                    .context("expected one of interpret, profile, versions")
+            }),
+        ),
+        "What follows a null where compiled code had bet on a value. The default is `profile`",
+    ),
     option("-Xmixed", Flag(|r| r.options.mode = Mode::Mixed), "Interpret, and compile what is hot. The default"),
     option("-Xint", Flag(|r| r.options.mode = Mode::Interpreted), "Never compile"),
     option("-Xcomp", Flag(|r| r.options.mode = Mode::Compiled), "Compile each method at its first call"),

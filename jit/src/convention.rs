@@ -30,6 +30,10 @@ impl Passing {
         std::iter::once(first).chain(rest.iter().copied())
     }
 
+    pub fn refuses_null(&self) -> bool {
+        matches!(self, Self::Leaves { nullable: false, .. })
+    }
+
     fn of(host: &dyn Host, declared: Declared, nullable: bool) -> Self {
         let scalarized = declared.class.and_then(|class| {
             let kinds = host.class(class).leaves.as_ref()?.iter().map(|leaf| leaf.ty.kind()).collect();
@@ -75,6 +79,17 @@ impl Convention {
         };
         let words = convention.parameter_words().count().max(convention.result.iter().flat_map(Passing::words).count());
         if words > MOST_WORDS { plain() } else { convention }
+    }
+
+    /// The same, with no room for a null value among the arguments.
+    pub fn null_free(&self) -> Self {
+        let mut convention = self.clone();
+        for passing in &mut convention.parameters {
+            if let Passing::Leaves { nullable, .. } = passing {
+                *nullable = false;
+            }
+        }
+        convention
     }
 
     pub fn is_plain(&self) -> bool {

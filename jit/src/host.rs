@@ -94,6 +94,8 @@ pub struct ClassInfo {
     pub flat_element: Option<FlatSlot>,
     /// The payload of a concrete value class.
     pub leaves: Option<Vec<Leaf>>,
+    /// The indexes of the leaves that are the null markers of nested values.
+    pub markers: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +151,7 @@ pub struct CallSite {
 /// What the interpreter saw at one instruction.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
-    /// A null was loaded, cast or returned to here.
+    /// A null was loaded, cast or returned to here; or a flat value was loaded with a null flat inside it.
     pub null_seen: bool,
     pub has_thrown: bool,
     /// Receivers, operands of type tests or arrays, with their counts, commonest first.

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use classfile::{Pc, Reg};
 use report::LoopChecks;
 
-pub use self::x64::{Scratch, disassemble, stubs};
+pub use self::x64::{disassemble, stubs};
 use crate::abi::{ClassId, MethodId};
 use crate::convention::Convention;
 use crate::host::Host;
@@ -34,6 +34,7 @@ use crate::metadata::Compiled;
 pub struct Options {
     /// Names from [`optional_passes`].
     pub disabled_passes: Vec<String>,
+    pub null_strategy: NullStrategy,
     /// Whether to keep the IR after each pass.
     pub dumps: bool,
     /// Whether to check the IR after each pass, and panic if it is broken.
@@ -41,6 +42,19 @@ pub struct Options {
     /// Whether guards, and whether polls, count down `ThreadContext::stress_countdown`.
     pub stresses_guards: bool,
     pub stresses_polls: bool,
+}
+
+/// What follows a null where compiled code had bet on a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum NullStrategy {
+    /// The code is kept, and every null falls back to the interpreter.
+    Interpret,
+    /// The method is compiled again without that bet.
+    #[default]
+    Profile,
+    /// As `Profile`, but null arguments get a second version of the method, and each call picks one.
+    Versions,
 }
 
 impl Options {
@@ -82,12 +96,7 @@ pub struct Osr {
 }
 
 /// Compiles a method, or says why it cannot be.
-pub fn compile(
-    host: &dyn Host,
-    options: &Options,
-    request: &Request,
-    scratch: &mut Scratch,
-) -> Result<Compiled, String> {
+pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<Compiled, String> {
     let mut log = Log::new(host, options);
     let build::Built { mut graph, bytecodes, inlining, folded_checks } = build::build(host, options, request)?;
     let checks_before = checks::count(&graph, &folded_checks);
@@ -99,7 +108,7 @@ pub fn compile(
     });
     let loops = loops.collect();
     let x64::Code { code, instruction_bytes, relocations, frames } =
-        x64::generate(&graph, host, options, scratch, &mut |phase| log.time(phase))?;
+        x64::generate(&graph, host, options, &mut |phase| log.time(phase))?;
     Ok(Compiled {
         code,
         instruction_bytes,

@@ -29,6 +29,7 @@ pub struct Options {
     /// The patterns of `-XX:ValueClasses`.
     pub value_classes: Vec<String>,
     pub keep_values_boxed: bool,
+    pub null_strategy: jit::NullStrategy,
     pub disabled_passes: Vec<String>,
     /// Calls after which a method is compiled.
     pub compile_threshold: Option<u32>,

@@ -6,6 +6,7 @@ use classfile::{BasicType, Call, Kind, Pc};
 use report::DeoptReason;
 
 use super::{Builder, Dead, Step};
+use crate::NullStrategy;
 use crate::abi::{ClassId, ClassRecord, MethodId, SupertypeEntry};
 use crate::convention::{Convention, Helper, Passing};
 use crate::host::{Callee, Dispatch, LeafFunction, MethodFlags};
@@ -198,14 +199,32 @@ impl Builder<'_> {
     }
 
     pub(super) fn call_out_of_line(&mut self, method: MethodId, args: &[Value]) -> Step<Option<Value>> {
-        let mut convention = self.convention_of(method, !self.may_bet(DeoptReason::NullValue));
-        let refuses_null = |passing: &Passing| matches!(passing, Passing::Leaves { nullable: false, .. });
-        if convention.parameters.iter().zip(args).any(|(p, &arg)| refuses_null(p) && self.graph.bits(arg).is_some()) {
-            convention = self.convention_of(method, true);
+        let has_null = args.iter().any(|&arg| self.graph.kind(arg) == Kind::Ref && self.graph.bits(arg).is_some());
+        let tolerates_null = has_null || !self.may_bet(DeoptReason::NullValue);
+        let convention = match self.options.scalarizes() {
+            true => Convention::scalarized(self.host, method, tolerates_null),
+            false => Convention::of_descriptor(&self.host.method(method)),
+        };
+        let null_free = convention.null_free();
+        if self.options.null_strategy != NullStrategy::Versions || null_free == convention {
+            return self.call_version(method, convention, args);
         }
+        let (mut arms, mut with_null) = (Vec::new(), Vec::new());
+        let scalarized = null_free.parameters.iter().zip(args).filter(|entry| entry.0.refuses_null());
+        let none_is_null =
+            scalarized.map(|entry| *entry.1).try_for_each(|arg| self.unless_null(&mut with_null, arg, None, None));
+        self.arm(&mut arms, none_is_null.ok().map(|()| self.block), |builder| {
+            builder.call_version(method, null_free, args)
+        });
+        let some_is_null = self.join(&with_null).ok().map(|_| self.block);
+        self.arm(&mut arms, some_is_null, |builder| builder.call_version(method, convention, args));
+        self.join_completed(&arms)
+    }
+
+    fn call_version(&mut self, method: MethodId, convention: Convention, args: &[Value]) -> Step<Option<Value>> {
         let mut words = vec![self.graph.constant(Kind::Int, self.host.version(method, &convention).0.into())];
         for (passing, &arg) in convention.parameters.iter().zip(args) {
-            if refuses_null(passing) {
+            if passing.refuses_null() {
                 let is_not_null = self.is_not_null(arg);
                 self.guard(is_not_null, DeoptReason::NullValue)?;
             }
@@ -218,13 +237,6 @@ impl Builder<'_> {
             self.graph[result].ty = RefType::within(self.host, declared.class);
         }
         Ok(result)
-    }
-
-    fn convention_of(&self, method: MethodId, tolerate_null: bool) -> Convention {
-        if self.options.scalarizes() {
-            return Convention::scalarized(self.host, method, tolerate_null);
-        }
-        Convention::of_descriptor(&self.host.method(method))
     }
 
     fn call_plainly(&mut self, target: Value, args: &[Value], kind: Option<Kind>) -> Option<Value> {

@@ -115,18 +115,29 @@ impl Builder<'_> {
             }
             Protection::Sequence(lock) => self.load_under(lock, place, &parts),
         };
+        let bets = !self.own_profile().null_seen && self.may_bet(DeoptReason::NullValue);
         let mut handle = self.graph.constant(Kind::Ref, UNBOXED);
         if let Some(marker) = place.slot.marker.and_then(|_| words.pop()) {
-            let is_present = self.compare_with(marker, Test::Ne, 0);
-            let bets = !self.own_profile().null_seen && self.may_bet(DeoptReason::NullValue);
-            if bets && self.graph.bits(marker).is_none() {
-                self.guard(is_present, DeoptReason::NullValue)?;
-            } else {
-                handle = self.emit(Op::MarkerHandle, Kind::Ref, &[marker]);
+            let marker = if bets { self.expect_present(marker)? } else { marker };
+            handle = self.emit(Op::MarkerHandle, Kind::Ref, &[marker]);
+        }
+        // Checking nested values now, rather than where they are used, keeps unused leaves out of frame states.
+        if bets && self.graph.bits(handle) == Some(UNBOXED) {
+            for &index in &self.host.class(place.slot.class).markers {
+                words[index] = self.expect_present(words[index])?;
             }
         }
         words.insert(0, handle);
         Ok(self.graph.scalarized(place.slot.class, &words))
+    }
+
+    /// Bets that a null marker is set, and gives what it is then.
+    fn expect_present(&mut self, marker: Value) -> Step<Value> {
+        if self.graph.bits(marker).is_some() {
+            return Ok(marker);
+        }
+        let is_present = self.compare_with(marker, Test::Ne, 0);
+        self.guard(is_present, DeoptReason::NullValue).map(|()| self.graph.int(1))
     }
 
     /// Reads until the lock was even, and the same, before and after.

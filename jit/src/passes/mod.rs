@@ -11,6 +11,7 @@ mod licm;
 mod polls;
 mod scalarize;
 mod select;
+mod sink;
 mod thread;
 
 pub use clean::clean;
@@ -55,6 +56,7 @@ pub const PIPELINE: &[Pass] = &[
     CSE,
     Pass::optional("select", select::run),
     Pass::optional("polls", polls::run),
+    Pass::optional("sink", sink::run),
 ];
 
 /// Computes `op` at the end of `block`, unless it folds.

@@ -110,7 +110,7 @@ impl World {
     }
 
     pub fn compiled(&self) -> Compiled {
-        crate::compile(self, &self.options, &self.request(), &mut Default::default()).unwrap()
+        crate::compile(self, &self.options, &self.request()).unwrap()
     }
 
     fn optimized(&self, in_full: bool) -> String {
@@ -184,6 +184,7 @@ impl Host for World {
             is_final: name != "Object",
             admits_values: matches!(name, "Object" | "Point"),
             display_depth: None,
+            markers: Vec::new(),
             size,
             element,
             flat_element: element.and_then(|element| element.class).map(slot),

@@ -106,13 +106,17 @@ impl Lowering<'_> {
         };
         let (first, second) = self.commute(left, right);
         let keeps_both =
-            !self.has_one_use(first) && self.graph[first].op != Op::Phi && !self.is_absorbable_load(second);
+            !self.has_one_use(first) && !self.is_absorbable_load(second) && self.graph.bits(second).is_none();
         let sum = scaled(left).zip(Some(right)).or(scaled(right).zip(Some(left)));
         let Some(((index, scale), base)) = sum.or(keeps_both.then_some(((second, 1), first))) else {
             return self.alu(Alu::Add, left, right);
         };
         let (base, index, d) = (self.reg(base), self.reg(index), self.def());
-        self.emit(move |e, r| e.lea(size, r[d], r[base].indexed(r[index], scale)));
+        self.emit(move |e, r| match scale {
+            1 if r[d] == r[base] => e.alu(Alu::Add, size, r[d], r[index]),
+            1 if r[d] == r[index] => e.alu(Alu::Add, size, r[d], r[base]),
+            _ => e.lea(size, r[d], r[base].indexed(r[index], scale)),
+        });
     }
 
     fn multiply(&mut self, left: Value, right: Value) {

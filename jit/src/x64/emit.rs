@@ -120,7 +120,9 @@ impl Emitter {
                 let is_common =
                     function.blocks[to.index()].frequency.min(function.blocks[from].frequency) >= ALIGNED_FREQUENCY;
                 let to = target[to.index()];
-                is_loop_top[to] |= is_common && positions[to] <= positions[from] && !function.blocks[from].is_cold;
+                let is_main_way_in = function.blocks[from].frequency > 0.3 * function.blocks[to].frequency;
+                is_loop_top[to] |=
+                    is_common && is_main_way_in && positions[to] <= positions[from] && !function.blocks[from].is_cold;
             }
         }
         let mut places = Vec::new();

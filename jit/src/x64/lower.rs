@@ -57,7 +57,7 @@ pub fn lower(graph: &Graph, host: &dyn Host, cfg: &Cfg) -> Result<(Function, Fra
     let mut lowering = Lowering {
         graph,
         host,
-        function: Function::default(),
+        function: Function { is_reducible: cfg.is_reducible, ..Function::default() },
         states: States::default(),
         operands: Vec::new(),
         clobbers: PRegSet::empty(),
@@ -77,6 +77,7 @@ pub fn lower(graph: &Graph, host: &dyn Host, cfg: &Cfg) -> Result<(Function, Fra
             successors: graph[block].successors.iter().map(|&next| numbers[next]).collect(),
             predecessors: graph[block].predecessors.iter().map(|&from| numbers[from]).collect(),
             frequency: graph[block].frequency,
+            loop_depth: cfg.loops_around(block).count() as u32,
             is_cold: graph[block].frequency < COLD_SHARE * scale.max(1.0),
             ..lowering.block(block)
         };
@@ -94,7 +95,7 @@ pub fn lower(graph: &Graph, host: &dyn Host, cfg: &Cfg) -> Result<(Function, Fra
     Ok((function, lowering.states.table))
 }
 
-/// The allocator takes a run of blocks that ends in a backward jump for a loop.
+/// The allocator finishes a loop before it goes on to what follows.
 fn keep_loops_together(cfg: &Cfg, blocks: &[Block], within: Option<usize>, order: &mut Vec<Block>) {
     for &block in blocks {
         match cfg.loop_of(block) {

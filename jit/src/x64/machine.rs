@@ -35,9 +35,8 @@ pub fn clobbered_by_c() -> PRegSet {
 pub fn environment() -> MachineEnv {
     let none = PRegSet::empty();
     MachineEnv {
-        // Those that need no prefix come first.
-        preferred_regs_by_class: [set_of(&[0, 1, 2, 3, 5, 6, 7], 0..0), set_of(&[], 0..8), none],
-        non_preferred_regs_by_class: [set_of(&[8, 9, 10, 12, 13, 14], 0..0), set_of(&[], 8..15), none],
+        preferred_regs_by_class: [allocatable(), none, none],
+        non_preferred_regs_by_class: [none; 3],
         scratch_by_class: [Some(general(11)), Some(float(15)), None],
         fixed_stack_slots: Vec::new(),
     }
@@ -130,6 +129,12 @@ pub struct Instruction {
     pub stop: Option<Box<StopPlan>>,
 }
 
+impl Instruction {
+    pub fn clobbers_everything(&self) -> bool {
+        self.clobbers.contains(general(14))
+    }
+}
+
 #[derive(Default)]
 pub struct MachineBlock {
     pub instructions: Range<usize>,
@@ -139,6 +144,7 @@ pub struct MachineBlock {
     /// For the parameters of its only successor.
     pub arguments: Vec<VReg>,
     pub frequency: f32,
+    pub loop_depth: u32,
     pub is_cold: bool,
     pub is_only_a_jump: bool,
 }
@@ -152,6 +158,7 @@ pub struct Function {
     pub ends: Vec<Option<bool>>,
     /// For each virtual register.
     pub holds_reference: Vec<bool>,
+    pub is_reducible: bool,
     pub calls_java: bool,
     pub calls_c: bool,
 }
@@ -213,9 +220,5 @@ impl regalloc2::Function for Function {
 
     fn spillslot_size(&self, _: RegClass) -> usize {
         1
-    }
-
-    fn is_block_cold(&self, block: Block) -> bool {
-        self.blocks[block.index()].is_cold
     }
 }

@@ -4,6 +4,7 @@
 //! return address, with no frame pointer. Every call is followed by a no-op whose displacement leads to where an
 //! exception continues, so throwing is returning to a different address.
 
+mod allocate;
 mod arithmetic;
 pub(crate) mod assembler;
 mod calls;
@@ -20,17 +21,11 @@ mod stack_maps;
 mod states;
 pub mod stubs;
 
-use regalloc2::{Algorithm, RegallocOptions};
-
 pub use self::disassembly::disassemble;
 use crate::analysis::Cfg;
 use crate::host::Host;
 use crate::ir::Graph;
 use crate::metadata::FrameTable;
-
-/// Memory that is reused from one compilation to the next.
-#[derive(Default)]
-pub struct Scratch(regalloc2::Ctx);
 
 pub struct Code {
     pub code: Vec<u8>,
@@ -44,20 +39,21 @@ pub fn generate(
     graph: &Graph,
     host: &dyn Host,
     options: &crate::Options,
-    scratch: &mut Scratch,
+
     finished: &mut dyn FnMut(&'static str),
 ) -> Result<Code, String> {
     let (function, frames) = lower::lower(graph, host, &Cfg::of(graph))?;
     finished("lower");
-    let settings =
-        RegallocOptions { verbose_log: false, validate_ssa: options.verifies || cfg!(test), algorithm: Algorithm::Ion };
-    let allocation = regalloc2::run_with_ctx(&function, &machine::environment(), &settings, &mut scratch.0)
-        .unwrap_or_else(|error| panic!("register allocation failed: {error}"));
+    let allocation = allocate::allocate(&function);
     if allocation.num_spillslots > usize::from(u16::MAX) {
         return Err("its frame is too big".into());
     }
     finished("allocate");
-    let code = emit::emit(&function, allocation, frames, host.entries(), options);
+    if options.verifies || cfg!(test) {
+        allocate::check(&function, &allocation);
+        finished("check");
+    }
+    let code = emit::emit(&function, &allocation, frames, host.entries(), options);
     finished("emit");
     Ok(code)
 }

@@ -191,6 +191,15 @@ impl Class {
         if let Shape::Array { flat, .. } = self.shape { flat } else { None }
     }
 
+    /// The offsets in an instance of the null markers of its flat fields, and of theirs.
+    pub fn null_markers(&self) -> smallvec::SmallVec<[u32; 4]> {
+        let of_field = |slot: &FlatSlot| {
+            let (payload, nested) = (slot.payload, Class::from_id(slot.class).null_markers());
+            nested.into_iter().map(move |offset| payload + offset - jit::abi::HEADER_SIZE).chain(slot.marker)
+        };
+        self.flat_fields.iter().flat_map(of_field).collect()
+    }
+
     /// The class itself, or what an array of any rank finally holds.
     pub fn innermost(&'static self) -> &'static Class {
         self.element().map_or(self, Class::innermost)

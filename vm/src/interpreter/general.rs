@@ -30,7 +30,11 @@ pub(super) fn execute(thread: &Thread, frame: Frame, op: &'static Op) -> Result<
     let result = Site { thread, frame, method, op }.execute(instruction)?;
     if let Some((dst, kind)) = instruction.def() {
         if kind == Kind::Ref {
-            op.note_if_null(result);
+            let is_absent = |value: Obj, marker: &u32| value.at(*marker).load::<u8>() == 0;
+            let holds_null = |value: &Obj| {
+                value.has(ClassFlags::VALUE) && value.class().null_markers().iter().any(|it| is_absent(*value, it))
+            };
+            op.note_if_null(Obj::to_bits(Obj::from_bits(result).filter(|value| !holds_null(value))));
         }
         frame.set(dst.0, result);
     }

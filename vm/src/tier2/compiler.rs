@@ -66,13 +66,13 @@ pub fn request(thread: &Thread, method: &'static Method, job: Job) {
 
 fn serve(thread: &'static Thread) {
     thread.leave_java();
-    let mut compiler = Compiler { thread, descriptions: Descriptions::default(), scratch: jit::Scratch::default() };
+    let compiler = Compiler { thread, descriptions: Descriptions::default() };
     loop {
         let Waiting { method, job, .. } = take_hottest();
         let outcome = crash::contain(|| compiler.compile(method, job)).unwrap_or_else(|message| {
             assert!(!verifies(), "compiling {}{}: {message}", log::name_of(method), method.descriptor);
             thread.leave_java();
-            compiler.scratch = jit::Scratch::default();
+
             Err(format!("the compiler failed: {message}"))
         });
         if let Err(reason) = outcome {
@@ -102,11 +102,10 @@ fn take_hottest() -> Waiting {
 struct Compiler {
     thread: &'static Thread,
     descriptions: Descriptions,
-    scratch: jit::Scratch,
 }
 
 impl Compiler {
-    fn compile(&mut self, method: &'static Method, job: Job) -> Result<(), String> {
+    fn compile(&self, method: &'static Method, job: Job) -> Result<(), String> {
         if !commands::may_compile(method) {
             return Err("excluded by -XX:CompileCommand".into());
         }
@@ -119,6 +118,7 @@ impl Compiler {
         let started = Instant::now();
         let options = jit::Options {
             disabled_passes: vm().options.disabled_passes.clone(),
+            null_strategy: vm().options.null_strategy,
             dumps: Command::Print.names(method),
             verifies: verifies(),
             stresses_guards: vm().options.stress_deopt,
@@ -145,7 +145,7 @@ impl Compiler {
             return Ok(());
         }
         let request = jit::Request { method: method.id, convention: version.convention.clone(), osr };
-        let mut compiled = jit::compile(&host, &options, &request, &mut self.scratch)?;
+        let mut compiled = jit::compile(&host, &options, &request)?;
         let (id, size, reserved) = (Code::next_id(), compiled.instruction_bytes, compiled.code.len() as u32);
         let make_room = |is_full| {
             reclaim::sweep_if_worthwhile(self.thread, is_full);

@@ -5,6 +5,7 @@
 //! the end. The result goes to the compiled frame's caller as if nothing had happened.
 
 use hashbrown::HashMap;
+use jit::NullStrategy;
 use jit::convention::UNBOXED;
 use jit::metadata::{Bet, Cause, FrameTable, Nature, Progress, Source, Variable, VirtualObject};
 use jit::stubs::Registers;
@@ -18,7 +19,7 @@ use crate::class::{Class, Method};
 use crate::heap::{Address, Root};
 use crate::interpreter::{self, RebuiltFrame, Resumption};
 use crate::thread::Thread;
-use crate::{Result, Value};
+use crate::{Result, Value, vm};
 
 /// Some exceptions, such as running out of memory, never get an edge to their handler, however often they are met.
 const MOST_RECOMPILATIONS_FOR_A_THROW: u32 = 2;
@@ -36,11 +37,14 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
     let resumes = table.frames[frame.stop.frame as usize].site;
     log::deoptimized(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
     let tiering = Method::from_id(bet.site.method).tier2.tiering();
-    let is_hopeless = frame.stop.cause == Cause::Exception
-        && frame.code.version.osr.is_none()
-        && tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW;
+    let is_worth_keeping = match frame.stop.cause {
+        Cause::Exception => tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW,
+        _ => bet.reason == DeoptReason::NullValue && vm().options.null_strategy == NullStrategy::Interpret,
+    };
+    // A loop that went back into its code after each failure would nest deeper every time.
+    let is_kept = is_worth_keeping && frame.code.version.osr.is_none();
     // Other frames of the same code may fail the same way, which is no news.
-    if frame.code.is_current() && !is_hopeless && bet.reason != DeoptReason::Stress {
+    if frame.code.is_current() && !is_kept && bet.reason != DeoptReason::Stress {
         tiering.note_failure(bet.site.pc, bet.reason);
         frame.code.invalidate(bet.reason);
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use classfile::{AccessFlags, BasicType, descriptor};
 use hashbrown::HashMap;
-use jit::abi::{ClassFlags, ClassId};
+use jit::abi::{ClassFlags, ClassId, HEADER_SIZE};
 use jit::host::{self, ClassInfo, Declared, MethodFlags, MethodInfo, Mutability};
 
 use super::commands::Command;
@@ -61,6 +61,13 @@ fn class(class: &'static Class) -> ClassInfo {
             Some(Declared { ty: element.basic_type()?, class: (!element.is_primitive()).then_some(element.id) })
         }),
         flat_element: class.flat_element(),
+        markers: class
+            .value
+            .iter()
+            .flat_map(|layout| &layout.leaves)
+            .enumerate()
+            .filter_map(|(index, leaf)| class.null_markers().contains(&(HEADER_SIZE + leaf.offset)).then_some(index))
+            .collect(),
         leaves: class.value.as_ref().map(|layout| layout.leaves.to_vec()),
     }
 }

@@ -23,9 +23,7 @@ pub struct Entry(pub(super) &'static Code);
 /// The null filter: whether an argument in `frame` is a null that `version` has no room for.
 #[inline]
 pub(super) fn turns_back(version: &Version, frame: Frame) -> bool {
-    let refuses = |(register, passing): (u16, &Passing)| {
-        matches!(passing, Passing::Leaves { nullable: false, .. }) && frame.get(register) == 0
-    };
+    let refuses = |(register, passing): (u16, &Passing)| passing.refuses_null() && frame.get(register) == 0;
     version.record != version.method.id && (0..).zip(&version.convention.parameters).any(refuses)
 }
 

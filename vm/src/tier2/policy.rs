@@ -4,10 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use classfile::{Kind, Pc};
+use jit::NullStrategy;
+use report::DeoptReason;
 
 use super::compiler::{self, Job};
 use super::entry::{Entry, turns_back};
-use super::version::Version;
+use super::version::{Code, Version};
 use super::{STUBS, log};
 use crate::class::Method;
 use crate::thread::Thread;
@@ -104,12 +106,26 @@ pub fn method_entry(thread: &Thread, frame: Frame, method: &'static Method) -> O
         compiler::request(thread, method, Job::Method);
     }
     let code = current()?;
-    if turns_back(code.version, frame) {
-        log::null_argument(code);
-        compiler::request(thread, method, Job::Method);
-        return None;
+    if turns_back(code.version, frame) { null_entry(thread, frame, code) } else { Some(Entry(code)) }
+}
+
+/// The null filter of `code` has turned a call back.
+#[cold]
+fn null_entry(thread: &Thread, frame: Frame, code: &'static Code) -> Option<Entry> {
+    let method = code.version.method;
+    if let Some(tolerant) =
+        method.tier2.tiering().find_code(|version| version.osr.is_none() && !turns_back(version, frame))
+    {
+        return Some(Entry(tolerant));
     }
-    Some(Entry(code))
+    log::null_argument(code);
+    match vm().options.null_strategy {
+        NullStrategy::Interpret => return None,
+        NullStrategy::Profile => _ = code.invalidate(DeoptReason::NullValue),
+        NullStrategy::Versions => {}
+    }
+    compiler::request(thread, method, Job::Method);
+    None
 }
 
 /// Compiled code has called a version that has no code, the plain one unless it is given. Gives it back if it is due.

@@ -55,7 +55,7 @@ impl Code {
         self.version.code.0.store(self.id, Release);
         if osr.is_none() {
             self.version.entry().store(self.address as usize, Release);
-            method.tier2.tiering().entered.0.store(self.id, Release);
+            _ = method.tier2.tiering().entered.0.compare_exchange(0, self.id, Release, Relaxed);
             method.set_interpreted(false);
         }
     }
@@ -158,8 +158,12 @@ impl Tiering {
         }
     }
 
+    pub fn find_code(&self, fits: impl Fn(&Version) -> bool) -> Option<&'static Code> {
+        self.versions.lock().iter().filter(|version| fits(version)).find_map(|version| version.code.get())
+    }
+
     pub fn loop_code(&self, pc: Pc) -> Option<&'static Code> {
-        self.versions.lock().iter().find(|version| version.osr.as_ref().is_some_and(|osr| osr.0 == pc))?.code.get()
+        self.find_code(|version| version.osr.as_ref().is_some_and(|osr| osr.0 == pc))
     }
 }
 
