@@ -66,7 +66,7 @@ fn hotspot() -> Command {
 }
 
 fn workloads(criterion: &mut Criterion) {
-    for folder in ["values", "loops", "general"] {
+    for folder in ["values", "library", "loops", "general"] {
         for program in support::programs_in(&format!("benches/workloads/{folder}")) {
             let name = format!("{folder}/{}", support::main_class(&program));
             // Criterion calls only the benchmarks that pass its filter, so the others start nothing.

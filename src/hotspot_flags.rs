@@ -11,8 +11,8 @@ pub const IGNORED: &str = "\
 pub const IGNORED_XX: &str = "\
     ActiveProcessorCount AdaptiveSizePolicyWeight AllowParallelDefineClass AlwaysActAsServerClassMachine \
     AlwaysPreTouch AOTCache AOTMode AutoBoxCacheMax AutoCreateSharedArchive BytecodeVerificationLocal \
-    BytecodeVerificationRemote CICompilerCount ClassUnloading CompactStrings CompileCommand CompileCommandFile \
-    CompileThreshold CompileThresholdScaling CompressedClassSpaceSize ConcGCThreads CrashOnOutOfMemoryError \
+    BytecodeVerificationRemote CICompilerCount ClassUnloading CompactStrings CompileCommandFile \
+    CompileThresholdScaling CompressedClassSpaceSize ConcGCThreads CrashOnOutOfMemoryError \
     CreateCoredumpOnCrash DebugNonSafepoints DisableAttachMechanism DisableExplicitGC DisplayVMOutputToStderr \
     DoEscapeAnalysis DontCompileHugeMethods EliminateAllocations EliminateLocks EnableDynamicAgentLoading ErrorFile \
     ExplicitGCInvokesConcurrent FlightRecorderOptions FreqInlineSize G1HeapRegionSize G1HeapWastePercent \

@@ -22,9 +22,22 @@ const STRESS: Option<&str> = Some("-XX:+StressGC -XX:+StressDeopt -XX:CompileThr
 const SUITES: &[Suite] = &[
     ("tests/programs/jit", &[None, Some("-Xint"), Some("-Xbatch"), STRESS], &[]),
     ("tests/programs/runtime", &[None, Some("-Xint"), STRESS], &[]),
-    ("tests/programs/values", &[None, Some("-Xint"), Some("-Xbatch"), Some("-XX:-FlattenValues"), STRESS], &[]),
+    (
+        "tests/programs/values",
+        &[
+            None,
+            Some("-Xint"),
+            Some("-Xbatch"),
+            Some("-XX:-FlattenValues"),
+            Some("-XX:NullStrategy=interpret"),
+            Some("-XX:NullStrategy=versions"),
+            STRESS,
+        ],
+        &[],
+    ),
     ("tests/programs/threads", &[None, Some("-Xbatch"), STRESS], &[]),
     ("benches/workloads/general", &[None], ONE_ROUND),
+    ("benches/workloads/library", &[None], ONE_ROUND),
     ("benches/workloads/loops", &[None], ONE_ROUND),
     ("benches/workloads/values", &[None], ONE_ROUND),
     ("benches/workloads/startup", &[None], &[]),

@@ -161,6 +161,10 @@ pub struct MethodRecord {
     pub entry: AtomicUsize,
     /// The runtime's own description.
     pub method: AtomicUsize,
+    /// The record of the version that dispatching callers last wanted, when they pass values as leaves.
+    pub dispatched: AtomicU32,
+    /// The number of this record's convention, or 0 in a method's own record.
+    pub convention: AtomicU32,
 }
 
 /// The part of a thread that machine code uses.

@@ -62,23 +62,33 @@ impl Convention {
     /// Values as leaves, betting against null wherever the profile saw none and `tolerate_null` does not object.
     pub fn scalarized(host: &dyn Host, method: MethodId, tolerate_null: bool) -> Self {
         let info = host.method(method);
-        let plain = || Self::of_descriptor(&info);
         if host.body(method).is_none() {
-            return plain();
+            return Self::of_descriptor(&info);
         }
-        let parameters = info.parameters.iter().enumerate().map(|(index, &declared)| {
-            let is_receiver = index == 0 && !info.flags.contains(MethodFlags::STATIC);
-            if is_receiver && info.flags.contains(MethodFlags::CONSTRUCTOR) {
+        Self::with_leaves(host, &info, |index| tolerate_null || host.parameter_null_seen(method, index))
+    }
+
+    fn with_leaves(host: &dyn Host, method: &MethodInfo, is_nullable: impl Fn(usize) -> bool) -> Self {
+        let parameters = method.parameters.iter().enumerate().map(|(index, &declared)| {
+            let is_receiver = index == 0 && !method.flags.contains(MethodFlags::STATIC);
+            if is_receiver && method.flags.contains(MethodFlags::CONSTRUCTOR) {
                 return Passing::Plain(Kind::Ref);
             }
-            Passing::of(host, declared, !is_receiver && (tolerate_null || host.parameter_null_seen(method, index)))
+            Passing::of(host, declared, !is_receiver && is_nullable(index))
         });
         let convention = Self {
             parameters: parameters.collect(),
-            result: info.result.map(|result| Passing::of(host, result, true)),
+            result: method.result.map(|result| Passing::of(host, result, true)),
         };
         let words = convention.parameter_words().count().max(convention.result.iter().flat_map(Passing::words).count());
-        if words > MOST_WORDS { plain() } else { convention }
+        if words > MOST_WORDS { Self::of_descriptor(method) } else { convention }
+    }
+
+    /// For calls through dispatch tables: the receiver as a pointer, and other values as leaves.
+    pub fn dispatched(host: &dyn Host, method: &MethodInfo) -> Self {
+        let mut convention = Self::with_leaves(host, method, |_| true);
+        convention.parameters[0] = Passing::Plain(Kind::Ref);
+        convention
     }
 
     /// The same, with no room for a null value among the arguments.
@@ -166,6 +176,8 @@ pub enum Helper {
     StoreElement,
     /// `(left, right) -> int`, for two values of one class.
     Substitutable,
+    /// `(method, convention number) -> record`, which becomes the method's `dispatched`.
+    Version,
     ThrowStackOverflow,
     ThrowNullPointer,
     ThrowDivisionByZero,

@@ -243,6 +243,9 @@ pub trait Host {
     /// The record whose entry runs `method` under `convention`.
     fn version(&self, method: MethodId, convention: &Convention) -> MethodId;
 
+    /// The number, never 0, by which machine code knows `convention`.
+    fn convention_number(&self, convention: &Convention) -> u32;
+
     fn class(&self, class: ClassId) -> Rc<ClassInfo>;
     fn known_class(&self, class: KnownClass) -> ClassId;
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool;

@@ -116,12 +116,18 @@ pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) 
     let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
     let is_plain = |array: Obj| array.has(ClassFlags::ARRAY) && !array.has(special);
     let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
-    let is_a_move = is_plain(source)
-        && is_plain(destination)
-        && (source.class_id() == destination.class_id() || source.is_instance_of(destination.class_id()))
-        && (from | to | length) >= 0
-        && fits(source, from)
-        && fits(destination, to);
+    let is_own_flat = || {
+        source
+            .class()
+            .flat_element()
+            .zip(Thread::current())
+            .is_some_and(|(slot, thread)| values::is_private(thread, slot))
+    };
+    let are_alike = match source.class_id() == destination.class_id() {
+        true => (source.has(ClassFlags::ARRAY) && !source.has(ClassFlags::FLAT_ARRAY)) || is_own_flat(),
+        false => is_plain(source) && is_plain(destination) && source.is_instance_of(destination.class_id()),
+    };
+    let is_a_move = are_alike && (from | to | length) >= 0 && fits(source, from) && fits(destination, to);
     if is_a_move {
         let (bytes, references) =
             (length as usize * source.record().size as usize, source.has(ClassFlags::OBJECT_ARRAY));
@@ -170,15 +176,38 @@ pub fn copy(
                 };
                 if indexes.all(copy) { Ok(()) } else { Err(throw_null_element(thread)) }
             }
-            _ => indexes.try_for_each(|n| {
-                let value = load(thread, source.obj(), from + n)?;
-                if value.is_some_and(|value| !value.is_instance_of(destination.obj().record().element)) {
-                    return Err(throw_element_mismatch(thread, source.class(), destination.class()));
-                }
-                store(thread, destination.obj(), to + n, value)
-            }),
+            _ => copy_one_by_one(thread, (source, from), (destination, to), length),
         }
     })
+}
+
+/// Between two arrays that differ in layout or in what they accept, and so are not the same array.
+fn copy_one_by_one(
+    thread: &Thread,
+    (source, from): (Handle, usize),
+    (destination, to): (Handle, usize),
+    length: usize,
+) -> Result<()> {
+    let holds_references = |array: Handle| !array.obj().has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY);
+    let boxes = holds_references(destination) && source.obj().is_instance_of(destination.obj().class_id());
+    let mut done = 0;
+    loop {
+        let (rest, room) = ((source.obj(), from + done), (destination.obj(), to + done));
+        if boxes {
+            done += values::box_elements(thread, rest, room, length - done);
+        } else if holds_references(source) {
+            done += values::unbox_elements(thread, rest, room, length - done);
+        }
+        if done == length {
+            return Ok(());
+        }
+        let value = load(thread, source.obj(), from + done)?;
+        if value.is_some_and(|value| !value.is_instance_of(destination.obj().record().element)) {
+            return Err(throw_element_mismatch(thread, source.class(), destination.class()));
+        }
+        store(thread, destination.obj(), to + done, value)?;
+        done += 1;
+    }
 }
 
 /// Claims until no claim can have been revoked by the safepoint of a later one.

@@ -5,9 +5,10 @@ use std::mem::{offset_of, size_of};
 use classfile::{BasicType, Call, Kind, Pc};
 use report::DeoptReason;
 
+use super::control::ALMOST_ALWAYS;
 use super::{Builder, Dead, Step};
 use crate::NullStrategy;
-use crate::abi::{ClassId, ClassRecord, MethodId, SupertypeEntry};
+use crate::abi::{ClassId, ClassRecord, MethodId, MethodRecord, SupertypeEntry};
 use crate::convention::{Convention, Helper, Passing};
 use crate::host::{Callee, Dispatch, LeafFunction, MethodFlags};
 use crate::ir::{Access, Comparison, Op, RefType, Region, Test, Value};
@@ -119,10 +120,32 @@ impl Builder<'_> {
         let info = self.host.method(method);
         let result = self.call_intrinsic_unless_overridden(&info, dispatch, args, |builder| {
             let target = builder.look_up(dispatch, args[0])?;
-            Ok(builder.call_plainly(target, args, info.result.map(|result| result.ty.kind())))
+            let convention = match builder.options.scalarizes() {
+                true => Convention::dispatched(builder.host, &info),
+                false => Convention::of_descriptor(&info),
+            };
+            let record = if convention.is_plain() { target } else { builder.version_of(target, &convention)? };
+            builder.call_record(method, record, convention, args)
         })?;
         self.declare_result(result, method);
         Ok(result)
+    }
+
+    /// The record for calling `method`, known only at run time, under `convention`.
+    fn version_of(&mut self, method: Value, convention: &Convention) -> Step<Value> {
+        let number = self.graph.int(self.host.convention_number(convention) as i32);
+        let word = |offset: usize| Access::at(BasicType::Int, offset as u32, Region::Any);
+        let record = self.load(word(offset_of!(MethodRecord, dispatched)), &[method], RefType::ANY);
+        let is_wanted = Comparison::new(
+            self.load(word(offset_of!(MethodRecord, convention)), &[record], RefType::ANY),
+            Test::Eq,
+            number,
+        );
+        let found = self.choose(|builder, arms| {
+            builder.when(arms, is_wanted, ALMOST_ALWAYS, |_| Ok(Some(record)))?;
+            Ok(Some(builder.call_helper(Helper::Version, Some(Kind::Int), &[method, number], Progress::Before)))
+        });
+        found?.ok_or(Dead)
     }
 
     pub(super) fn look_up(&mut self, dispatch: Dispatch, receiver: Value) -> Step<Value> {
@@ -222,7 +245,19 @@ impl Builder<'_> {
     }
 
     fn call_version(&mut self, method: MethodId, convention: Convention, args: &[Value]) -> Step<Option<Value>> {
-        let mut words = vec![self.graph.constant(Kind::Int, self.host.version(method, &convention).0.into())];
+        let record = self.graph.constant(Kind::Int, self.host.version(method, &convention).0.into());
+        self.call_record(method, record, convention, args)
+    }
+
+    /// `method` is the one that the call names.
+    fn call_record(
+        &mut self,
+        method: MethodId,
+        record: Value,
+        convention: Convention,
+        args: &[Value],
+    ) -> Step<Option<Value>> {
+        let mut words = vec![record];
         for (passing, &arg) in convention.parameters.iter().zip(args) {
             if passing.refuses_null() {
                 let is_not_null = self.is_not_null(arg);

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use classfile::Pc;
+use classfile::{Instruction, InvokeKind, Pc};
 
 use super::flow::Flow;
 use super::{Builder, Step};
 use crate::abi::MethodId;
-use crate::convention::Convention;
+
 use crate::host::{Body, MethodFlags, MethodInfo};
 use crate::ir::{Op, Value};
 use crate::metadata::{InlineDecision, Verdict};
@@ -27,6 +27,7 @@ const BIG_MACHINE_CODE: u32 = 2000;
 const BUDGET: usize = 1500;
 const LARGEST_GRAPH: usize = 20_000;
 const DEEPEST: usize = 14;
+const DEEPEST_OVERRIDES: usize = 1;
 const DEEPEST_FORCED: usize = 80;
 
 impl Builder<'_> {
@@ -57,13 +58,33 @@ impl Builder<'_> {
         if size <= TRIVIAL_SIZE {
             return Verdict::Trivial;
         }
+        // A walk over a tree recurses through many overrides of one method. Inlining it has no natural end, unless the
+        // receiver is known, as the stages of a stream can be.
+        let overrides = self
+            .scopes
+            .iter()
+            .filter(|scope| (scope.method.name, scope.method.descriptor) == (method.name, method.descriptor));
+        let is_known = |&receiver: &Value| matches!(self.graph[receiver].op, Op::New(_) | Op::Object(_));
+        if size > SMALL_SIZE && overrides.count() > DEEPEST_OVERRIDES && !args.first().is_some_and(is_known) {
+            return Verdict::Recursive;
+        }
         if self.scopes.iter().filter(|scope| !is_adapter(scope.method.flags)).count() > DEEPEST {
             return Verdict::TooDeep;
         }
         let budget = if frequency >= LOOP_FREQUENCY { BUDGET * 2 } else { BUDGET };
-        if self.handles_values(method, args) && size <= VALUE_SIZE && nodes < budget * 3 {
+        let is_leaf = !body
+            .decoded
+            .instructions
+            .iter()
+            .any(|it| matches!(it, Instruction::Invoke(call) if call.kind != InvokeKind::Special));
+        if self.handles_values(method, args)
+            && size <= VALUE_SIZE
+            && (nodes < budget * 3 || (is_leaf && size <= SMALL_SIZE * 2))
+        {
             let is_small = size <= SMALL_SIZE * 3;
-            if is_small || (frequency >= HOT_FREQUENCY / 4.0 && !self.is_compiled_big(method, 2)) {
+            if (is_small && (is_leaf || frequency >= SMALL_FREQUENCY))
+                || (frequency >= HOT_FREQUENCY / 4.0 && !self.is_compiled_big(method, 2))
+            {
                 return Verdict::HandlesValues;
             }
         }
@@ -91,8 +112,8 @@ impl Builder<'_> {
 
     /// Whether it is worth a type test to call `method` directly for this `share` of the calls.
     pub(super) fn gains_from_knowing(&self, method: MethodId, args: &[Value], share: f32) -> bool {
-        self.verdict(&self.host.method(method), args, self.frequency() * share).inlines()
-            || !Convention::scalarized(self.host, method, false).is_plain()
+        let info = self.host.method(method);
+        self.verdict(&info, args, self.frequency() * share).inlines() || self.host.class(info.holder).leaves.is_some()
     }
 
     pub(super) fn note(&mut self, callee: MethodId, verdict: Verdict) {

@@ -25,6 +25,8 @@ enum Intrinsic {
     CheckIndex,
     IsConstant,
     GetClass,
+    /// `valueOf`, whose result is known to hold its argument.
+    Box,
     CallerClass,
     IdentityHash,
     CurrentThread,
@@ -64,6 +66,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
             "reverseBytes" => math(Math::ReverseBytes),
             "rotateLeft" => math(Math::RotateLeft),
             "rotateRight" => RotateRight,
+            "valueOf" if matches!(method.parameters[..], [only] if only.ty != BasicType::Ref) => Box,
             "compare" => Plain(Op::Binary(BinaryOp::Compare)),
             "compareUnsigned" => math(Math::CompareUnsigned),
             _ => return None,
@@ -184,6 +187,11 @@ impl Builder<'_> {
             Intrinsic::IsConstant => {
                 let is_constant = matches!(self.graph[args[0]].op, Op::Const(_) | Op::Object(_));
                 gives(self.graph.int(is_constant.into()))
+            }
+            Intrinsic::Box => {
+                let boxed = self.inline_or_call(method.id, args)?;
+                boxed.inspect(|&boxed| self.finals.insert(self.block, (boxed, abi::HEADER_SIZE as i32), args[0]));
+                Ok(Some(boxed))
             }
             Intrinsic::GetClass => {
                 let class = self.class_of(args[0]);

@@ -108,9 +108,9 @@ fn adding_zero_folds_for_integers_only() {
     b0:
         v0 = Parameter(0)
         v1 = Parameter(1)
-        v2 = Add v1, 0.0
         Branch(Eq) v0, 3 -> b1, b2
     b1:
+        v2 = Add v1, 0.0
         Return v2
     b2:
         Return 0.0

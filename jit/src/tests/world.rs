@@ -167,6 +167,10 @@ impl Host for World {
         method
     }
 
+    fn convention_number(&self, _: &Convention) -> u32 {
+        1
+    }
+
     fn class(&self, class: ClassId) -> Rc<ClassInfo> {
         let name = CLASSES[class.0 as usize - abi::METADATA.start];
         let element = name.strip_suffix("[]").map(declared);

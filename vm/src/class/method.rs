@@ -156,6 +156,7 @@ impl Method {
     /// Points the record at the method, which has reached its final address.
     pub(super) fn publish(&self) {
         self.record().method.store(std::ptr::from_ref(self) as usize, Relaxed);
+        self.record().dispatched.store(self.id.0, Relaxed);
         self.record().entry.store(tier2::interpreter_adapter(), Relaxed);
     }
 

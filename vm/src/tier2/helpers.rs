@@ -1,13 +1,13 @@
 //! The services that compiled code calls on.
 
 use classfile::{BinaryOp, Kind, arithmetic};
-use jit::abi::ClassId;
+use jit::abi::{ClassId, MethodId};
 use jit::convention::Helper;
 use jit::host::LeafFunction;
 use jit::stubs::Registers;
 
 use super::frames::ReturnSlot;
-use crate::class::{Class, dynamic};
+use crate::class::{Class, Method, dynamic};
 use crate::heap::{Address, Obj};
 use crate::thread::Thread;
 use crate::{Result, arrays, values};
@@ -53,6 +53,10 @@ fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         Helper::LoadElement => arrays::load(thread, object(0), int(1) as usize).map(Obj::to_bits),
         Helper::StoreElement => arrays::store(thread, object(0), int(1) as usize, Obj::from_bits(word(2))).map(|()| 0),
         Helper::Substitutable => Ok(values::same(word(0), word(1)).into()),
+        Helper::Version => {
+            let record = Method::from_id(MethodId(word(0) as u32)).dispatched_version(word(1) as u32);
+            record.map(|record| record.0.into()).ok_or_else(|| thread.throw_out_of_memory("Metaspace"))
+        }
         Helper::ThrowStackOverflow => Err(thread.throw_stack_overflow()),
         Helper::ThrowNullPointer => Err(thread.throw_null_pointer()),
         Helper::ThrowNullField => {

@@ -4,8 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::version::Code;
+use crate::vm;
 use classfile::{BasicType, Instruction, PoolIndex};
 use hashbrown::HashMap;
+use jit::NullStrategy;
 use jit::abi::{self, ClassId, MethodId};
 use jit::convention::Convention;
 use jit::host::{
@@ -193,6 +196,10 @@ impl Host for Compilation<'_> {
         Method::from_id(method).version(convention, None).expect("there is room for metadata").record
     }
 
+    fn convention_number(&self, convention: &Convention) -> u32 {
+        super::version::number_of(convention)
+    }
+
     fn class(&self, class: ClassId) -> Rc<ClassInfo> {
         self.descriptions.class(class)
     }
@@ -310,7 +317,12 @@ impl Host for Compilation<'_> {
     }
 
     fn parameter_null_seen(&self, method: MethodId, parameter: usize) -> bool {
-        Method::from_id(method).null_arguments.load(Relaxed) >> parameter.min(31) & 1 != 0
+        let method = Method::from_id(method);
+        // Under this strategy a method stands by its first bets, also for callers that are compiled later.
+        let kept = method.tier2.existing().filter(|_| vm().options.null_strategy == NullStrategy::Interpret);
+        let is_refused = |code: &Code| code.version.convention.parameters[parameter].refuses_null();
+        method.null_arguments.load(Relaxed) >> parameter.min(31) & 1 != 0
+            && !kept.and_then(|it| it.entered.get()).is_some_and(is_refused)
     }
 
     fn failures(&self, site: Site, reason: DeoptReason) -> u32 {

@@ -94,6 +94,18 @@ impl CodeCell {
     }
 }
 
+/// The conventions that have been given a number, which is one more than the index.
+static CONVENTIONS: Mutex<Vec<Convention>> = Mutex::new(Vec::new());
+
+pub fn number_of(convention: &Convention) -> u32 {
+    let mut known = CONVENTIONS.lock();
+    let index = known.iter().position(|other| other == convention).unwrap_or_else(|| {
+        known.push(convention.clone());
+        known.len() - 1
+    });
+    index as u32 + 1
+}
+
 pub struct Version {
     pub method: &'static Method,
     pub convention: Convention,
@@ -176,6 +188,15 @@ impl Method {
         let is_plain = |version: &&Version| version.record == self.id && version.osr.is_none();
         let found = self.tier2.tiering().versions.lock().iter().copied().find(is_plain);
         found.unwrap_or_else(|| self.version(&self.plain_convention(), None).expect("a plain version needs no record"))
+    }
+
+    /// The record for the convention with this number, which later dispatching callers will find by themselves.
+    pub(super) fn dispatched_version(&'static self, number: u32) -> Option<MethodId> {
+        let convention = CONVENTIONS.lock()[number as usize - 1].clone();
+        let record = self.version(&convention, None)?.record;
+        Method::record_of(record).convention.store(number, Release);
+        self.record().dispatched.store(record.0, Release);
+        Some(record)
     }
 
     /// `None` if there is no room for its record.

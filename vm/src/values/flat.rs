@@ -5,7 +5,7 @@
 use classfile::BasicType;
 use jit::abi::{FlatSlot, HEADER_SIZE, HEAP, size_of_type};
 
-use super::ownership::{Access, claim, read_locked, write_locked};
+use super::ownership::{Access, claim, is_private, read_locked, write_locked};
 use crate::Result;
 use crate::class::Class;
 use crate::class::layout::{LARGEST_FLAT_PAYLOAD, ValueLayout};
@@ -169,4 +169,46 @@ pub fn exchange(
             }
         }
     })
+}
+
+/// Boxes elements of a flat array into an array of references that accepts them, for as long as that takes no
+/// safepoint. Gives how many it did.
+pub fn box_elements(thread: &Thread, (source, from): (Obj, usize), (target, to): (Obj, usize), count: usize) -> usize {
+    let Some(slot) = source.class().flat_element().filter(|&slot| is_private(thread, slot)) else { return 0 };
+    let class = Class::from_id(slot.class);
+    let (size, bytes) = (class.record().size as usize, class.value.as_ref().map_or(0, |layout| layout.size as usize));
+    let boxed = |element: Address| {
+        if slot.marker.is_some_and(|marker| (element + marker as usize).load::<u8>() == 0) {
+            return Some(None);
+        }
+        let copy = thread.allocate_from_buffer(slot.class, size)?;
+        payload_of(copy).copy_from(element + slot.payload as usize, bytes);
+        Some(Some(copy))
+    };
+    let copies =
+        (0..count).map_while(|n| boxed(source.element(from + n)).map(|copy| target.element(to + n).store_ref(copy)));
+    copies.count()
+}
+
+/// The reverse of [`box_elements`]. Stops at a null, or at an object of another class.
+pub fn unbox_elements(
+    thread: &Thread,
+    (source, from): (Obj, usize),
+    (target, to): (Obj, usize),
+    count: usize,
+) -> usize {
+    let Some(slot) = target.class().flat_element().filter(|&slot| is_private(thread, slot)) else { return 0 };
+    let bytes = Class::from_id(slot.class).value.as_ref().map_or(0, |layout| layout.size as usize);
+    let unbox = |n: usize| {
+        let (value, element) =
+            (source.element(from + n).load_ref().filter(|it| it.class_id() == slot.class)?, target.element(to + n));
+        (element + slot.payload as usize).copy_from(payload_of(value), bytes);
+        slot.marker.inspect(|&marker| (element + marker as usize).store(1u8));
+        Some(())
+    };
+    let done = (0..count).map_while(unbox).count();
+    if done > 0 && !target.class().reference_offsets.is_empty() {
+        target.element(to).mark_cards(done * target.record().size as usize);
+    }
+    done
 }

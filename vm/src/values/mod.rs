@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub use self::blank::fill_null_restricted;
 pub use self::equality::{hash, same};
-pub use self::flat::{copy_slot, exchange, load, store};
-pub use self::ownership::{Access, claim};
+pub use self::flat::{box_elements, copy_slot, exchange, load, store, unbox_elements};
+pub use self::ownership::{Access, claim, is_private};
 use crate::thread::Thread;
 
 static ANY_LOADED: AtomicBool = AtomicBool::new(false);

@@ -45,6 +45,11 @@ pub fn claim(thread: &Thread, slot: FlatSlot) -> Access {
     }
 }
 
+/// Whether this thread owns the slot's class already, and so may copy its flat values as mere bytes.
+pub fn is_private(thread: &Thread, slot: FlatSlot) -> bool {
+    slot.atomicity == Atomicity::Owned && record::of(slot.class).owner.load(Acquire) == thread.context.thin_lock
+}
+
 fn lock_of(payload: Address) -> &'static AtomicU32 {
     Address(sequence_lock(payload.0)).atomic_u32()
 }
