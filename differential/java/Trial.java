@@ -1,3 +1,7 @@
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+
 /**
  * The schedule, the inputs and the record of one generated method's calls.
  *
@@ -140,6 +144,44 @@ public final class Trial {
 
     private long near(long extreme) {
         return extreme - (below(2) == 0 ? length : 3) + below(8);
+    }
+
+    /** Touches every kind of value on a second thread, after which their wide copies are guarded by locks. */
+    public static void share(java.util.function.Consumer<Trial> refill) {
+        Thread thread = new Thread(() -> {
+            Trial trial = new Trial("share", 1, 9, 0, false);
+            trial.next();
+            refill.accept(trial);
+        });
+        thread.start();
+        try {
+            thread.join();
+        } catch (InterruptedException e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    public static VarHandle field(Class<?> holder, String name, Class<?> type) {
+        try {
+            return MethodHandles.privateLookupIn(holder, MethodHandles.lookup()).findVarHandle(holder, name, type);
+        } catch (ReflectiveOperationException e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    public static MethodHandle method(MethodHandles.Lookup lookup, String name) {
+        try {
+            for (var method : lookup.lookupClass().getDeclaredMethods()) {
+                if (method.getName().equals(name)) return lookup.unreflect(method);
+            }
+            throw new NoSuchMethodException(name);
+        } catch (ReflectiveOperationException e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    public int call() {
+        return call;
     }
 
     public boolean cold() {

@@ -100,7 +100,10 @@ impl Program {
         let used = self.used_members();
         let members = self.members.iter().filter(|member| used.contains(member.0));
         let members: String = members.map(|member| member.1.flatten()).collect();
-        let text = format!("import flatjvm.*;\nimport java.util.*;\npublic class {} {{\n{members}}}\n", self.name);
+        let text = format!(
+            "import flatjvm.*;\nimport java.lang.invoke.*;\nimport java.util.*;\npublic class {} {{\n{members}}}\n",
+            self.name
+        );
         let (mut source, mut depth) = (String::new(), 0);
         for line in text.lines() {
             depth -= usize::from(line.starts_with('}'));

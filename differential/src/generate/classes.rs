@@ -161,6 +161,11 @@ impl Generator {
 
 fn constructor(class: &str, fields: &[Field], rest: Code) -> Code {
     let parameters = Code::list(fields.iter().map(|field| code!("$ $", field.ty.java(), &field.name)));
-    let stores: Code = fields.iter().map(|field| code!("this.$ = $;\n", &field.name, &field.name)).collect();
+    // Deoptimizing here finds the object half built.
+    let pause = || code!("if (COLD && STEP == 4) total++;\n").statement();
+    let store = |(index, field): (usize, &Field)| {
+        code!("this.$ = $;\n$", &field.name, &field.name, if index == 0 { pause() } else { Code::default() })
+    };
+    let stores: Code = fields.iter().enumerate().map(store).collect();
     code!("$($) {\n$$}\n", class, parameters, stores, rest)
 }

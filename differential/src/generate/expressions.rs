@@ -79,6 +79,7 @@ impl Generator {
             }),
             (3, &|g| g.call(|result| result == ty, depth).map(|call| call.0)),
             (2, &|g| g.virtual_call(ty, depth)),
+            (2, &|g| g.library_call(ty, depth)),
             (1, &|g| g.assignable(ty).map(|variable| code!("($ = $)", variable, g.expression(ty, depth)))),
             (is_reference, &|g| Some(code!("($ ? null : $)", g.rarity(), g.expression(ty, depth)))),
             (3 * is_reference, &|g| {
@@ -135,6 +136,9 @@ impl Generator {
                     if self.rng.bool() { self.length.to_string() } else { format!("{} + off % 50", self.length) };
                 code!("($)", element.new_array(&length))
             }
+            Array(row) if row.element().is_some_and(Type::is_primitive) && self.rng.bool() => {
+                code!("(new $[$][$ + off % 50])", row.element()?.java(), self.length, self.length)
+            }
             Array(_) if self.rng.bool() => code!("$.clone()", self.expression(ty, depth)),
             Array(_) => code!("Arrays.copyOf($, $)", self.expression(ty, depth), self.length),
             _ => {
@@ -164,14 +168,17 @@ impl Generator {
         code!("((Op) $ -> $)", parameter, body)
     }
 
+    /// Whether `==` on it means the same on every JVM that runs this program. For lambdas it never does.
+    pub(super) fn has_identity(&self, ty: &Type) -> bool {
+        matches!(ty, Cell | Base | Array(_)) || (self.observes_values && !ty.is_primitive() && *ty != Op)
+    }
+
     /// A test of one or two references.
     pub(super) fn reference_test(&mut self, depth: u32) -> Option<Code> {
         let ty = self.type_where(|ty| !ty.is_primitive())?;
         let subject = self.expression(&ty, depth);
-        // Whether two lambdas are one object is up to the JVM.
-        let has_identity = matches!(ty, Cell | Base | Array(_)) || (self.observes_values && !ty.tag().contains("Op"));
         Some(match self.rng.u8(..6) {
-            0 | 1 if has_identity => code!("((Object) $ == $)", subject, self.expression(&ty, depth)),
+            0 | 1 if self.has_identity(&ty) => code!("((Object) $ == $)", subject, self.expression(&ty, depth)),
             2 if self.observes_values && ty.is_value() => {
                 code!(
                     "(System.identityHashCode($) == System.identityHashCode($))",

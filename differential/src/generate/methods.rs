@@ -30,12 +30,22 @@ pub struct Variable {
 
 #[derive(Clone)]
 pub struct Method {
-    name: String,
+    pub name: String,
     settings: Vec<(&'static str, &'static str)>,
     parameters: Vec<Variable>,
-    result: Type,
+    pub result: Type,
     is_recursive: bool,
     cost: u32,
+}
+
+impl Method {
+    /// Each with its Java type.
+    pub fn declared_parameters(&self) -> Vec<(String, String)> {
+        let depth = self.is_recursive.then_some(("int", "depth"));
+        let own = |(ty, name): (&str, &str)| (ty.to_owned(), name.to_owned());
+        let parameters = self.parameters.iter().map(|parameter| (parameter.ty.java(), parameter.name.clone()));
+        depth.map(own).into_iter().chain(parameters).chain(self.settings.iter().copied().map(own)).collect()
+    }
 }
 
 /// The state of the method being written.
@@ -112,11 +122,7 @@ impl Generator {
 
     fn define(&mut self, method: &mut Method, locals: usize, middle: impl FnOnce(&mut Self) -> Code) {
         let body = self.body(&method.settings, locals, middle);
-        let depth = method.is_recursive.then(|| "int depth".to_owned());
-        let settings = method.settings.iter().map(|(ty, name)| format!("{ty} {name}"));
-        let parameters =
-            method.parameters.iter().map(|parameter| format!("{} {}", parameter.ty.java(), parameter.name));
-        let parameters = Code::list(depth.into_iter().chain(parameters).chain(settings));
+        let parameters = Code::list(method.declared_parameters().iter().map(|(ty, name)| format!("{ty} {name}")));
         let modifier = if self.one_in(10) { "synchronized " } else { "" };
         let definition =
             code!("static $$ $($) {\n$}\n", modifier, method.result.java(), &method.name, parameters, body);
@@ -151,6 +157,9 @@ impl Generator {
             }
             parts.into_iter().collect()
         });
+        if self.one_in(6) {
+            method.name = self.through_handle(&method);
+        }
         self.methods.push(method);
     }
 
@@ -196,6 +205,13 @@ impl Generator {
         let habits = (0..7).filter(|_| self.one_in(9)).fold(0, |habits, kind| habits | 1 << kind);
         let trial = code!("\"$\", $, $, $, $", &method.name, self.rng.i32(..), self.length, habits, takes_long_arrays);
         let (mut declarations, mut objects, mut numbers, mut reviews) = (vec![], vec![], vec![], vec![]);
+        if self.one_in(8) {
+            // Always just before a call that gets new objects.
+            let call = self.pick(&[0, 96, 368, 900]);
+            objects.push(
+                code!("if (t.call() == $) {\nTrial.share(other -> refill(other));\nrefill(t);\n}\n", call).statement(),
+            );
+        }
         for (ty, name) in SETTINGS {
             self.declare(&name.to_uppercase(), code!("static $ $;\n", ty, name.to_uppercase()));
             numbers.push(code!("$ = t.$();\n", name.to_uppercase(), name).statement());

@@ -7,6 +7,7 @@
 mod classes;
 mod expressions;
 mod inputs;
+mod library;
 mod loops;
 mod methods;
 mod numbers;
