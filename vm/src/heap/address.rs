@@ -53,6 +53,12 @@ impl Address {
     }
 
     #[inline(always)]
+    pub fn prefetch(self) {
+        // SAFETY: a prefetch never faults.
+        unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(self.pointer()) }
+    }
+
+    #[inline(always)]
     pub fn atomic_u32(self) -> &'static AtomicU32 {
         // SAFETY: as in `load`; the regions are never unmapped.
         unsafe { AtomicU32::from_ptr(self.pointer()) }

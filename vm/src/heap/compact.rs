@@ -105,6 +105,7 @@ impl Compactor<'_> {
     #[inline(always)]
     fn push(&mut self, slot: Address) {
         if let Some(object) = slot.load_ref().filter(|&object| !self.is_live(object)) {
+            object.at(0).prefetch();
             self.unscanned.push(object);
         }
     }

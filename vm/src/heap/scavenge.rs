@@ -80,7 +80,9 @@ impl Scavenger<'_> {
 
     #[inline(always)]
     fn push(&mut self, slot: Address) {
-        if Obj::to_bits(slot.load_ref()) as usize >= self.young_start {
+        let target = Address(Obj::to_bits(slot.load_ref()) as usize);
+        if target.0 >= self.young_start {
+            target.prefetch();
             self.pending.push(slot);
         }
     }
