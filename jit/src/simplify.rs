@@ -8,6 +8,7 @@ use classfile::{BasicType, BinaryOp, Kind};
 
 use crate::abi::{self, ClassId};
 use crate::analysis::Range;
+use crate::carries::top_bit_as_comparison;
 use crate::convention::UNBOXED;
 use crate::host::{Constant, Host, LeafFunction};
 use crate::ir::{Access, Comparison, Graph, Math, Node, Op, Record, Region, Test, Value, is_float};
@@ -170,6 +171,9 @@ fn arithmetic(graph: &mut Graph, node: &mut Node, op: BinaryOp) -> Option<Value>
         return match op {
             Sub | Xor if left == right => Some(graph.constant(kind, 0)),
             And | Or if left == right => Some(left),
+            And if complement_of(graph, left) == Some(right) || complement_of(graph, right) == Some(left) => {
+                Some(graph.constant(kind, 0))
+            }
             Sub if left_node.op == Op::Binary(Add) && left_node.args.contains(&right) => {
                 Some(left_node.args[usize::from(left_node.args[0] == right)])
             }
@@ -193,6 +197,11 @@ fn arithmetic(graph: &mut Graph, node: &mut Node, op: BinaryOp) -> Option<Value>
         (Mul | And, 0) | (Or, -1) => Some(right),
         (Rem, 1 | -1) => Some(graph.constant(kind, 0)),
         (Sub, _) => rewrite(graph, Add, left, number.wrapping_neg()),
+        (Ushr, _) if number == width - 1 => {
+            node.args = top_bit_as_comparison(graph, left)?[..].into();
+            node.op = Op::Math(Math::Carry);
+            None
+        }
         (Div, -1) => rewrite(graph, Mul, left, -1),
         (Add | Mul | And | Or | Xor, _) if inner.is_some() => {
             let combined = binary(op, kind, inner? as u64, number as u64)?;
@@ -208,6 +217,12 @@ fn arithmetic(graph: &mut Graph, node: &mut Node, op: BinaryOp) -> Option<Value>
         }
         _ => None,
     }
+}
+
+/// What `value` has every bit of flipped.
+pub fn complement_of(graph: &Graph, value: Value) -> Option<Value> {
+    let node = &graph[value];
+    (node.op == Op::Binary(BinaryOp::Xor) && graph.integer(node.args[1]) == Some(-1)).then(|| node.args[0])
 }
 
 /// The reciprocal of a power of two, by which multiplying gives what dividing would.
@@ -228,6 +243,9 @@ fn math(graph: &mut Graph, node: &mut Node, op: Math) -> Option<Value> {
         Math::Negate => graph.bits(first).map(|bits| graph.constant(kind, negate(kind, bits))),
         Math::Reinterpret if graph[first].op == node.op => Some(graph[first].args[0]),
         Math::Reinterpret | Math::ZeroExtend => graph.bits(first).map(|bits| graph.constant(kind, bits)),
+        Math::MultiplyHigh | Math::UnsignedMultiplyHigh => {
+            node.args.iter().copied().find(|&factor| graph.bits(factor) == Some(0))
+        }
         Math::Min | Math::Max if !is_float(kind) => {
             let second = node.args[1];
             let (a, b) = (Range::of(graph, first), Range::of(graph, second));

@@ -2,6 +2,7 @@
 
 mod cfg;
 mod dominators;
+mod frequency;
 mod known;
 mod memory;
 mod range;
@@ -9,6 +10,7 @@ mod ssa;
 
 pub use cfg::{Cfg, reverse_postorder};
 pub use dominators::Dominators;
+pub use frequency::rebalance;
 pub use known::{Conditions, Expression, Scoped};
 pub use memory::Aliases;
 pub use range::Range;

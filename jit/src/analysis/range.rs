@@ -49,7 +49,7 @@ impl Range {
         let arg = |index: usize| Self::search(graph, node.args[index], depth - 1);
         let found = match node.op {
             Op::Length => Some(Self::new(0, i32::MAX.into())),
-            Op::Test(_) => Some(Self::new(0, 1)),
+            Op::Test(_) | Op::Math(Math::Carry) => Some(Self::new(0, 1)),
             Op::Load(access) => Some(Self::of_type(access.ty)),
             Op::Convert(to) if matches!(graph.kind(node.args[0]), Kind::Int | Kind::Long) => {
                 Some(Some(arg(0)).filter(|&from| Self::of_type(to).contains(from)).unwrap_or(Self::of_type(to)))

@@ -295,11 +295,14 @@ impl Builder<'_> {
 
     pub(super) fn branch(&mut self, mut comparison: Comparison, target: Pc) -> Step {
         let next = Pc(self.scope().pc.0 + 1);
-        let tested = comparison.left;
+        let (tested, asks_if_true) = (comparison.left, comparison.test == Test::Ne);
         if let Some(holds) = self.decide(&mut comparison) {
             return self.go_to(if holds { target } else { next });
         }
-        let (counts, is_telling) = self.branch_profile();
+        let (mut counts, is_telling) = self.branch_profile();
+        if let Some((_, [trues, falses])) = self.outcomes.take_if(|outcomes| outcomes.0 == tested) {
+            counts = if asks_if_true { [trues, falses] } else { [falses, trues] }.into();
+        }
         let [taken, not_taken] = [0, 1].map(|index| counts.get(index).map_or(0.0, |&count| count as f32));
         if is_telling && (taken == 0.0 || not_taken == 0.0) {
             let (expected, target) =

@@ -7,7 +7,7 @@ use super::control::ALMOST_ALWAYS;
 use super::raw_memory::RawAccess;
 use super::{Builder, Step};
 use crate::abi::{self, ClassFlags, ThreadContext};
-use crate::host::{Dispatch, KnownClass, LeafFunction, MethodFlags, MethodInfo, Profile};
+use crate::host::{Constant, Dispatch, KnownClass, LeafFunction, MethodFlags, MethodInfo, Profile};
 use crate::ir::{Access, Comparison, Math, Op, Record, RefType, Region, Test, Value};
 use crate::metadata::Verdict;
 use crate::simplify::class_constant;
@@ -17,8 +17,7 @@ enum Intrinsic {
     /// The operation on the arguments as they are.
     Plain(Op),
     RotateRight,
-    /// Gives its first argument.
-    Identity,
+    ProfileBoolean,
     Nothing,
     KeepAlive,
     Fence(bool),
@@ -85,7 +84,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.Class", "cast") => Cast,
         ("java.lang.Class", "isAssignableFrom") => IsAssignableFrom,
         ("java.lang.reflect.Array", "newArray") => NewArray,
-        ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => Identity,
+        ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => ProfileBoolean,
         ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
         ("java.lang.invoke.Invokers", "checkCustomized") => Nothing,
         ("jdk.internal.reflect.Reflection", "getCallerClass") => CallerClass,
@@ -166,7 +165,7 @@ impl Builder<'_> {
                 let distance = self.emit(Op::Math(Math::Negate), Kind::Int, &args[1..]);
                 gives(self.emit(Op::Math(Math::RotateLeft), kind, &[args[0], distance]))
             }
-            Intrinsic::Identity => gives(args[0]),
+            Intrinsic::ProfileBoolean => self.profile_boolean(args[0], args[1]),
             Intrinsic::Nothing => Ok(matches!(self.graph[args[0]].op, Op::Object(_)).then_some(None)),
             Intrinsic::KeepAlive => {
                 let handle = self.emit(Op::Handle, Kind::Ref, args);
@@ -229,6 +228,24 @@ impl Builder<'_> {
             }
             Intrinsic::Raw(access) => self.raw_access(access, &args[1..], arms),
         }
+    }
+
+    /// Lambda forms are shared, so a `guardWithTest` handle keeps counts of its own outcomes in an array.
+    fn profile_boolean(&mut self, outcome: Value, counters: Value) -> Attempt {
+        let Op::Object(counters) = self.graph[counters].op else { return Ok(None) };
+        let count = |index: u32| match self.host.read(Some(counters), abi::ARRAY_BASE + 4 * index, BasicType::Int) {
+            Some(Constant::Bits(count)) => count as u32,
+            _ => 0,
+        };
+        let (falses, trues) = (count(0), count(1));
+        if falses.min(trues) == 0 && falses.max(trues) > 0 {
+            // If this fails, the interpreter counts the other outcome, so it fails once.
+            let as_ever = self.compare_with(outcome, if falses == 0 { Test::Ne } else { Test::Eq }, 0);
+            self.guard(as_ever, DeoptReason::Unreached)?;
+            return gives(self.graph.int((falses == 0).into()));
+        }
+        self.outcomes = Some((outcome, [trues, falses]));
+        gives(outcome)
     }
 
     fn current_thread(&mut self) -> Value {

@@ -86,6 +86,8 @@ struct Builder<'a> {
     classes: Scoped<Value, RefType>,
     /// What the final fields of objects allocated here were set to.
     finals: Scoped<(Value, i32), Value>,
+    /// A boolean that is about to be tested, and how often it has been true and false.
+    outcomes: Option<(Value, [u32; 2])>,
     flows: HashMap<MethodId, Rc<Flow>>,
     bytecodes: u32,
     inlining: Vec<InlineDecision>,
@@ -108,6 +110,7 @@ pub fn build(host: &dyn Host, options: &Options, request: &Request) -> Result<Bu
         conditions: Conditions::default(),
         classes: Scoped::default(),
         finals: Scoped::default(),
+        outcomes: None,
         flows: HashMap::new(),
         bytecodes: 0,
         inlining: Vec::new(),

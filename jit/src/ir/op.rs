@@ -127,6 +127,8 @@ pub enum Math {
     BitCount,
     ReverseBytes,
     CompareUnsigned,
+    /// 1 if the first is below the second, unsigned, and otherwise 0; in their own kind.
+    Carry,
     /// The same bits as another kind of the same width.
     Reinterpret,
     /// `Int` to `Long` without the sign.

@@ -7,7 +7,7 @@
 use classfile::BinaryOp;
 
 use super::clean::{clean, remove_unreachable};
-use crate::analysis::{Cfg, Definitions};
+use crate::analysis::{Cfg, Definitions, rebalance};
 use crate::host::Host;
 use crate::ir::{Block, Comparison, Graph, Math, Op, Value};
 use crate::simplify::decide;
@@ -29,12 +29,16 @@ pub fn run(graph: &mut Graph, _: &dyn Host) -> bool {
             changed |= bypass(graph, block, &mut definitions);
         }
         if !changed {
+            if round > 0 {
+                rebalance(graph);
+            }
             return round > 0;
         }
         remove_unreachable(graph);
         definitions.repair(graph);
         clean(graph);
     }
+    rebalance(graph);
     true
 }
 
@@ -78,6 +82,8 @@ fn bypass(graph: &mut Graph, block: Block, definitions: &mut Definitions) -> boo
         let frequency = graph[from].frequency;
         graph[block].frequency = (graph[block].frequency - frequency).max(total * 0.001);
         if let Some(holds) = outcome {
+            let edge = graph[block].successors[usize::from(!holds)];
+            graph[edge].frequency = (graph[edge].frequency - frequency).max(total * 0.02);
             graph.jump(from, targets[usize::from(!holds)]);
             continue;
         }

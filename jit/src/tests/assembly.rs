@@ -89,7 +89,7 @@ fn line(words: &[&'static str], find: impl Fn(&str) -> Pc) -> Line {
         }
         [dst, "=", left, op, right] => {
             use BinaryOp::*;
-            let op = pick(op, ["+", "-", "*", "/", "&"], [Add, Sub, Mul, Div, And]);
+            let op = pick(op, ["+", "-", "*", "/", "&", "|", "^", ">>>"], [Add, Sub, Mul, Div, And, Or, Xor, Ushr]);
             (I::Binary { dst: reg(dst), kind: register(dst).1, op, left: reg(left), right: operand(right) }, "")
         }
         [dst, "=", source] => match (register(dst), operand(source)) {

@@ -224,3 +224,46 @@ fn division_by_a_constant_is_a_multiplication() {
         Return v6
     ");
 }
+
+#[test]
+fn a_carry_spelled_with_bitwise_operators_is_a_comparison() {
+    let body = "
+        l2 = l0 + l1
+        l3 = l0 ^ l1
+        l4 = l2 ^ -1
+        l3 = l3 & l4
+        l4 = l0 & l1
+        l3 = l3 | l4
+        l3 = l3 >>> 63
+        return l3";
+    assert_snapshot!(World::of("f long long -> long", body).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        v2 = Add v0, v1
+        v3 = Carry v2, v0
+        Return v3
+    ");
+}
+
+#[test]
+fn signed_overflow_is_not_a_carry() {
+    let body = "
+        l2 = l0 + l1
+        l3 = l0 ^ l2
+        l4 = l1 ^ l2
+        l3 = l3 & l4
+        l3 = l3 >>> 63
+        return l3";
+    assert_snapshot!(World::of("f long long -> long", body).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        v2 = Add v0, v1
+        v3 = Xor v0, v2
+        v4 = Xor v1, v2
+        v5 = And v3, v4
+        v6 = Ushr v5, 63
+        Return v6
+    ");
+}

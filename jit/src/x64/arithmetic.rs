@@ -10,6 +10,7 @@ use super::machine::general;
 use crate::abi;
 use crate::analysis::Range;
 use crate::ir::{Math, Op, Value};
+use crate::simplify::complement_of;
 
 const POPCNT: u8 = 0xb8;
 const TZCNT: u8 = 0xbc;
@@ -19,7 +20,11 @@ const MULX: Vex = Vex::new(Prefix::F2, 2, 0xf6);
 
 impl Lowering<'_> {
     pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) {
+        let is_carry = |value: Value| self.graph[value].op == Op::Math(Math::Carry) && self.can_absorb(value);
         match op {
+            BinaryOp::Add if is_carry(left) => self.with_carry(Alu::Adc, BinaryOp::Add, right, left),
+            BinaryOp::Add if is_carry(right) => self.with_carry(Alu::Adc, op, left, right),
+            BinaryOp::Sub if is_carry(right) => self.with_carry(Alu::Sbb, op, left, right),
             BinaryOp::Add => self.add(left, right),
             BinaryOp::Sub => self.alu(Alu::Sub, left, right),
             BinaryOp::And => self.and(left, right),
@@ -38,11 +43,20 @@ impl Lowering<'_> {
     pub fn commute(&self, left: Value, right: Value) -> (Value, Value) {
         let preference = |value: Value| match self.graph[value].op {
             _ if self.graph.bits(value).is_some() || self.is_absorbable_load(value) => 0,
-            _ if self.has_one_use(value) && self.graph[value].block == self.graph[self.node].block => 3,
+            _ if self.dies_here(value) => 3,
             Op::Phi => 2,
             _ => 1,
         };
         if preference(right) > preference(left) { (right, left) } else { (left, right) }
+    }
+
+    /// The upper half of an `Int` is zero already, so it can stand for its own extension.
+    pub fn without_widening(&self, value: Value) -> Value {
+        if self.graph[value].op == Op::Math(Math::ZeroExtend) { self.graph[value].args[0] } else { value }
+    }
+
+    fn dies_here(&self, value: Value) -> bool {
+        self.has_one_use(self.without_widening(value)) && self.graph[value].block == self.graph[self.node].block
     }
 
     fn alu(&mut self, op: Alu, left: Value, right: Value) {
@@ -61,15 +75,28 @@ impl Lowering<'_> {
         }
     }
 
-    fn and(&mut self, left: Value, right: Value) {
-        let complemented = |value: Value| match self.graph[value].args[..] {
-            [inner, mask]
-                if self.graph[value].op == Op::Binary(BinaryOp::Xor) && self.graph.integer(mask) == Some(-1) =>
-            {
-                Some(inner)
+    /// `(a op b) op carry` in one instruction, after the comparison that gives the carry.
+    fn with_carry(&mut self, instruction: Alu, op: BinaryOp, rest: Value, carry: Value) {
+        let (graph, size) = (self.graph, self.size_of(rest));
+        let (below, above) = (self.reg(graph[carry].args[0]), self.reg(graph[carry].args[1]));
+        let (d, other) = match graph[rest].args[..] {
+            [a, b] if graph[rest].op == Op::Binary(op) && self.can_absorb(rest) => {
+                let (a, b) = if op == BinaryOp::Add { self.commute(a, b) } else { (a, b) };
+                (self.def_from(a), Some(self.source(b)))
             }
-            _ => None,
+            _ => (self.def_from(rest), None),
         };
+        self.emit(move |e, r| {
+            e.alu(Alu::Cmp, size, r[below], r[above]);
+            match other.map(|other| r.get(e, other)) {
+                Some(other) => e.alu(instruction, size, r[d], other),
+                None => e.alu_immediate(instruction, size, r[d], 0),
+            }
+        });
+    }
+
+    fn and(&mut self, left: Value, right: Value) {
+        let complemented = |value| complement_of(self.graph, value);
         let size = self.size_of(left);
         if let Some((inverted, other)) = complemented(left).zip(Some(right)).or(complemented(right).zip(Some(left))) {
             let (inverted, other, d) = (self.reg(inverted), self.source(other), self.def());
@@ -123,9 +150,7 @@ impl Lowering<'_> {
         let size = self.size_of(left);
         match self.immediate(right) {
             Some(factor @ (3 | 5 | 9)) => {
-                // The upper half of an `Int` is zero already.
-                let is_widened = self.graph[left].op == Op::Math(Math::ZeroExtend);
-                let (a, d) = (self.reg(if is_widened { self.graph[left].args[0] } else { left }), self.def());
+                let (a, d) = (self.reg(self.without_widening(left)), self.def());
                 self.emit(move |e, r| e.lea(size, r[d], r[a].indexed(r[a], factor as u8 - 1)));
             }
             Some(factor) => {
@@ -178,6 +203,13 @@ impl Lowering<'_> {
 
     fn shift(&mut self, op: Shift, prefix: Prefix, left: Value, right: Value) {
         let size = self.size_of(left);
+        if let (Shift::Shl, Some(distance @ 1..=3), false) = (op, self.immediate(right), self.dies_here(left)) {
+            let (a, d) = (self.reg(self.without_widening(left)), self.def());
+            return self.emit(move |e, r| {
+                let scaled = Rm::Memory { base: None, index: Some((r[a].number(), 1 << distance)), offset: 0 };
+                e.lea(size, r[d], if distance == 1 { r[a].indexed(r[a], 1) } else { scaled });
+            });
+        }
         if let Some(distance) = self.immediate(right) {
             let d = self.def_from(left);
             return self.emit(move |e, r| e.shift(op, size, r[d], distance as u32));
@@ -250,6 +282,14 @@ impl Lowering<'_> {
             Math::ReverseBytes => {
                 let d = self.def_from(first);
                 self.emit(move |e, r| e.swap_bytes(size, r[d]));
+            }
+            Math::Carry => {
+                let (a, b, d) = (self.reg(first), self.reg(args[1]), self.def_early());
+                self.emit(move |e, r| {
+                    e.zero(r[d]);
+                    e.alu(Alu::Cmp, size, r[a], r[b]);
+                    e.set_if(Cc::BELOW, r[d]);
+                });
             }
             Math::CompareUnsigned => self.three_way(Cc::ABOVE, Cc::BELOW, first, args[1]),
             Math::ZeroExtend => {

@@ -13,7 +13,7 @@ use super::lower::{Lowering, load_reference};
 use super::machine::{Base, Source, general};
 use crate::abi::{self, ClassId, ClassRecord, ThreadContext, mark};
 use crate::convention::Helper;
-use crate::ir::{Access, Atomic, Math, Op, Record, Region, Value, is_float};
+use crate::ir::{Access, Atomic, Op, Record, Region, Value, is_float};
 use crate::metadata::Cause;
 use crate::simplify::class_constant;
 
@@ -100,8 +100,7 @@ impl Lowering<'_> {
             {
                 (index, offset) = (rest, moved);
             }
-            let is_widened = graph[index].op == Op::Math(Math::ZeroExtend);
-            (self.reg(if is_widened { graph[index].args[0] } else { index }), access.scale)
+            (self.reg(self.without_widening(index)), access.scale)
         });
         Source::Memory { base, index, offset }
     }

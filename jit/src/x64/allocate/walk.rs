@@ -76,8 +76,10 @@ pub struct Walk<'a> {
     next_uses: [u32; REGISTERS],
     /// Those that the current instruction has claimed.
     locked: RegisterSet,
-    /// Those that the current loop wants back at its end.
-    spoken_for: RegisterSet,
+    /// That of the current loop.
+    header: Option<usize>,
+    /// The number of instructions into the block.
+    position: u32,
     moment: Moment,
     frequency: f32,
 
@@ -113,7 +115,8 @@ impl<'a> Walk<'a> {
             registers: vec![NOWHERE; values],
             next_uses: [DEAD; REGISTERS],
             locked: 0,
-            spoken_for: 0,
+            header: None,
+            position: 0,
             moment: Moment(ProgPoint::before(Inst::new(0)), 0),
             frequency: 0.0,
             at_entry: vec![Contents::EMPTY; function.blocks.len()],
@@ -160,15 +163,19 @@ impl<'a> Walk<'a> {
     pub fn run(&mut self) {
         self.edits.clear();
         self.evictions.clear();
-        let mut enclosing: Vec<RegisterSet> = Vec::new();
+        let mut headers = Vec::new();
         for (block, data) in self.function.blocks.iter().enumerate() {
             self.frequency = data.frequency;
+            (self.header, self.position) = (None, 0);
             self.enter(block);
             let is_header = self.is_header(block);
-            enclosing.resize(data.loop_depth.saturating_sub(is_header.into()) as usize, 0);
-            enclosing.extend(is_header.then_some(self.now.occupied));
-            self.spoken_for = enclosing.last().copied().unwrap_or(0);
-            data.instructions.clone().for_each(|index| self.instruction(index));
+            headers.truncate(data.loop_depth.saturating_sub(is_header.into()) as usize);
+            headers.extend(is_header.then_some(block));
+            self.header = headers.last().copied();
+            for index in data.instructions.clone() {
+                self.instruction(index);
+                self.position += 1;
+            }
             self.at_exit[block] = self.now;
         }
     }
@@ -193,7 +200,10 @@ impl<'a> Walk<'a> {
         self.locked = 0;
         let (liveness, predecessors) = (self.liveness, &self.function.blocks[block].predecessors);
         let earlier = || predecessors.iter().map(|from| from.index()).filter(|&from| from < block);
-        let Some(main) = self.commonest(earlier()) else { return };
+        // Following a path on which a call has emptied the registers would make all the others spill.
+        let worth =
+            |from: usize| self.function.blocks[from].frequency * (self.at_exit[from].occupied.count_ones() + 2) as f32;
+        let Some(main) = earlier().max_by(|&a, &b| worth(a).total_cmp(&worth(b))) else { return };
         let (given, is_header) = (self.at_exit[main], self.is_header(block));
         for register in members(given.occupied) {
             let value = given.values[usize::from(register)];
@@ -331,7 +341,9 @@ impl<'a> Walk<'a> {
         if let Some(register) = wishes.find(|&register| free & bit(register) != 0) {
             return Some(register);
         }
-        let register = members(free & !self.spoken_for).chain(members(free)).next()?;
+        // The loop wants the registers that it began with back at its end.
+        let spoken_for = self.header.map_or(0, |header| self.at_entry[header].occupied);
+        let register = members(free & !spoken_for).chain(members(free)).next()?;
         // The other arguments of the same parameter should follow suit.
         if let Some(parameter) = self.kin[value.vreg()].filter(|kin| self.preferred[kin.vreg()] == NOWHERE) {
             self.preferred[parameter.vreg()] = register;
@@ -339,9 +351,14 @@ impl<'a> Walk<'a> {
         Some(register)
     }
 
+    /// What was in a register when the loop began can go to memory once, before it. Anything else is stored in each pass.
     fn farthest(&self, choices: RegisterSet) -> Option<Register> {
-        members(choices & self.now.occupied)
-            .max_by_key(|&register| (self.next_uses[usize::from(register)], self.now.saved & bit(register) != 0))
+        members(choices & self.now.occupied).max_by_key(|&register| {
+            let (value, distance) = (self.now.values[usize::from(register)], self.next_uses[usize::from(register)]);
+            let is_old = self.header.is_some_and(|header| self.at_entry[header].values[usize::from(register)] == value);
+            let is_cheap = is_old || self.now.saved & bit(register) != 0;
+            distance.saturating_sub(self.position) * if is_cheap { 3 } else { 1 }
+        })
     }
 
     /// An empty register, which is then locked.
