@@ -14,11 +14,11 @@ pub const IGNORED_XX: &str = "\
     BytecodeVerificationRemote CICompilerCount ClassUnloading CompactStrings CompileCommandFile \
     CompileThresholdScaling CompressedClassSpaceSize ConcGCThreads CrashOnOutOfMemoryError \
     CreateCoredumpOnCrash DebugNonSafepoints DisableAttachMechanism DisableExplicitGC DisplayVMOutputToStderr \
-    DoEscapeAnalysis DontCompileHugeMethods EliminateAllocations EliminateLocks EnableDynamicAgentLoading ErrorFile \
+    DontCompileHugeMethods EliminateLocks EnableDynamicAgentLoading ErrorFile \
     ExplicitGCInvokesConcurrent FlightRecorderOptions FreqInlineSize G1HeapRegionSize G1HeapWastePercent \
     G1MaxNewSizePercent G1MixedGCCountTarget G1MixedGCLiveThresholdPercent G1NewSizePercent G1PeriodicGCInterval \
     G1ReservePercent G1RSetUpdatingPauseTimePercent GCTimeRatio HeapDumpOnOutOfMemoryError HeapDumpPath \
-    InitialCodeCacheSize InitialRAMPercentage InitialTenuringThreshold InitiatingHeapOccupancyPercent Inline \
+    InitialCodeCacheSize InitialRAMPercentage InitialTenuringThreshold InitiatingHeapOccupancyPercent \
     InlineSmallCode LoopUnrollLimit MaxGCPauseMillis MaxHeapFreeRatio MaxInlineLevel MaxInlineSize \
     MaxJavaStackTraceDepth MaxMetaspaceFreeRatio MaxMetaspaceSize MaxNewSize MaxPermSize MaxRAM MaxTenuringThreshold \
     MetaspaceSize MinHeapFreeRatio MinHeapSize MinMetaspaceFreeRatio MinRAMPercentage NativeMemoryTracking NewRatio \
@@ -27,7 +27,7 @@ pub const IGNORED_XX: &str = "\
     PrintCommandLineFlags PrintFlagsFinal PrintGC PrintGCDetails PrintVMOptions PrintWarnings \
     SegmentedCodeCache SharedArchiveFile ShenandoahGCHeuristics ShenandoahGCMode ShowCodeDetailsInExceptionMessages \
     SoftMaxHeapSize SoftRefLRUPolicyMSPerMB StringTableSize SurvivorRatio TargetSurvivorRatio TieredCompilation \
-    TieredStopAtLevel TLABSize TrimNativeHeapInterval UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \
+    TLABSize TrimNativeHeapInterval UnlockDiagnosticVMOptions UnlockExperimentalVMOptions \
     UseAdaptiveSizePolicy UseAVX UseCodeCacheFlushing UseCompactObjectHeaders UseCompressedClassPointers \
     UseCompressedOops UseContainerSupport UseCountedLoopSafepoints UseDynamicNumberOfGCThreads UseEpsilonGC UseG1GC \
     UseGCOverheadLimit UseLargePages UseNUMA UseParallelGC UsePerfData UseSerialGC UseShenandoahGC \

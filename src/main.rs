@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::{env, process};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use vm::Stream;
 
 use request::Action;
@@ -45,6 +45,18 @@ fn run() -> Result<i32> {
         Some(Action::PrintJdk) => print(Stream::Stdout, [find_jdk()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
         Some(Action::CheckValues(class_path)) => print(Stream::Stdout, check_values::report(&class_path)?),
         Some(Action::WriteApi(jar)) => jars::write_api(&jar)?,
+        Some(Action::Report(log)) => {
+            let file = match &request.arguments[..] {
+                [] => report::default_report(&log),
+                [file] => file.into(),
+                _ => bail!("--report takes a log and at most one more file. Put other options before it"),
+            };
+            print(Stream::Stdout, report::write_report(&log, &file, &request.options.source_path)?);
+        }
+        Some(Action::Diff(before)) => {
+            let [after] = &request.arguments[..] else { bail!("--diff takes two logs") };
+            print(Stream::Stdout, report::compare_logs(&before, after.as_ref())?);
+        }
         Some(Action::Run(program)) => {
             request.options.java_home = find_jdk()?;
             return vm::launch(request.options, program, request.arguments).map_err(|error| anyhow::anyhow!("{error}"));

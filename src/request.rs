@@ -31,6 +31,9 @@ pub enum Action {
     Run(Program),
     Help(Stream),
     PrintJdk,
+    /// These name the first log. The other file is in the arguments.
+    Report(PathBuf),
+    Diff(PathBuf),
     /// Holds a class path.
     CheckValues(String),
     WriteApi(PathBuf),
@@ -80,6 +83,11 @@ impl Request {
         } else {
             self.set(name, value);
         }
+    }
+
+    pub fn set_pass(&mut self, name: &str, is_enabled: bool) {
+        self.options.disabled_passes.retain(|disabled| disabled != name);
+        self.options.disabled_passes.extend((!is_enabled).then(|| name.into()));
     }
 
     pub fn set_class_path(&mut self, class_path: &str) {
@@ -140,6 +148,8 @@ impl Request {
             }
             Program::Source(launcher) => {
                 self.set("sun.java.launcher.mode", "source");
+                self.options.events.awaits_main = true;
+                self.options.source_path.extend(self.arguments.first().map(|file| file.to_string_lossy().into()));
                 self.append("jdk.module.addmods", "ALL-DEFAULT");
                 self.options.vm_arguments.push("--add-modules=ALL-DEFAULT".into());
                 (launcher, ".")

@@ -303,15 +303,35 @@ const COMPILATION: &[Spec] = &[
         "Compile a method after this many calls",
     ),
     option(
+        "-XX:BackEdgeThreshold= -XX:Tier4BackEdgeThreshold=",
+        Joined(
+            "N",
+            Checked(|r, count| count.parse().map(|n| r.options.loop_threshold = Some(n)).context("expected a number")),
+        ),
+        "Compile a running loop after this many iterations",
+    ),
+    option(
         "-XX:CompileCommand=",
         Joined("COMMAND,PATTERN", Any(|r, command| r.options.compile_commands.push(command.into()))),
-        "`exclude`, `compileonly`, `dontinline` or `print` the methods that match, as in `print,pkg.Class::name*`",
+        "`exclude`, `compileonly`, `dontinline`, `print` or `log` the methods that match, as in `print,pkg.Class::name*`",
     ),
     option(
         "-XX:ReservedCodeCacheSize=",
         Joined("SIZE", Checked(|r, size| values::size(size).map(|bytes| r.options.code_cache_size = Some(bytes)))),
         "The most machine code to keep. Default and limit: `192m`",
     ),
+    option(
+        "-XX:DeoptimizeAt=",
+        Joined("FILE:LINE", Checked(|r, place| values::source_line(place).map(|at| r.options.deoptimize_at.push(at)))),
+        "Deoptimize when compiled code first reaches this line of `Name.java` or `pkg.Class`",
+    ),
+    option("-XX:TieredStopAtLevel=", Joined("N", Checked(values::stop_at_level)), "With 0, the same as `-Xint`"),
+    option(
+        "-XX:-DoEscapeAnalysis -XX:-EliminateAllocations",
+        Switch(|r, on| r.set_pass("escape", on)),
+        "The same as `-XX:DisablePasses=escape`",
+    ),
+    option("-XX:-Inline", Switch(|r, on| r.set_pass("inline", on)), "The same as `-XX:DisablePasses=inline`"),
     option("-XX:+PerfMap", Switch(|r, on| r.options.perf_map = on), "Name compiled methods for Linux's `perf`"),
 ];
 
@@ -356,13 +376,38 @@ const TRACING: &[Spec] = &[
         "Write the event log. `%p` stands for the process id",
     ),
     option(
+        "--profile",
+        Separate("FILE", Any(|r, file| r.options.events.profile = Some(file.into()))),
+        "Sample the program, and at its end write a report and print a summary",
+    ),
+    launcher_option(
+        "--report",
+        Separate("LOG [FILE]", Any(|r, log| r.action = Some(Action::Report(log.into())))),
+        "Write the report of a saved log: `.html`, `.json` for Perfetto, or `.collapsed` stacks",
+    ),
+    launcher_option(
+        "--diff",
+        Separate("LOG LOG", Any(|r, log| r.action = Some(Action::Diff(log.into())))),
+        "Compare two saved logs",
+    ),
+    option(
+        "--source-path",
+        Separate("PATH", Any(|r, path| r.options.source_path.extend(path.split(':').map(String::from)))),
+        "Folders and source jars in which reports look for sources first",
+    ),
+    option(
+        "-XX:+PrintAssembly",
+        Switch(|r, on| r.options.compile_commands.extend(on.then(|| "print,*".into()))),
+        "The same as `-XX:CompileCommand=print,*`",
+    ),
+    option(
         "-XX:+PrintCompilation",
         Switch(|r, on| r.options.events.print_compilation = on),
         "Print each compilation on stdout",
     ),
     option("-XX:+PrintInlining", Switch(|r, on| r.options.print_inlining = on), "Print inlining decisions on stdout"),
     option(
-        "-XX:+PrintDeoptimization",
+        "-XX:+PrintDeoptimization -XX:+TraceDeoptimization",
         Switch(|r, on| r.options.events.print_deoptimization = on),
         "Print each deoptimization and its source line on stderr",
     ),

@@ -61,6 +61,24 @@ pub fn log(request: &mut Request, text: &str) -> Result<()> {
     Ok(())
 }
 
+/// `Name.java:12` or `pkg.Class:12`.
+pub fn source_line(place: &str) -> Result<(String, u32)> {
+    let parts = place.rsplit_once(':').and_then(|(name, line)| Some((name.into(), line.parse().ok()?)));
+    parts.context("expected a source file or a class, a colon and a line, such as Route.java:22")
+}
+
+/// HotSpot's levels 1 to 3 are its quick compiler, and 4 its optimizing one.
+pub fn stop_at_level(request: &mut Request, level: &str) -> Result<()> {
+    match level {
+        "0" => request.options.mode = vm::Mode::Interpreted,
+        "1" | "2" | "3" => request
+            .ignored
+            .push(format!("-XX:TieredStopAtLevel={level} (there is one compiler, which -Xint turns off)")),
+        _ => ensure!(level == "4", "expected a level from 0 to 4"),
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -99,6 +99,12 @@ impl<'a> Code<'a> {
         tables.flat_map(|(_, contents)| Table::of(Some(contents)).rows())
     }
 
+    /// The first and the last source line.
+    pub fn line_range(&self) -> Option<(u16, u16)> {
+        let lines = || self.rows("LineNumberTable").map(|[_, line]| line);
+        lines().min().zip(lines().max())
+    }
+
     pub fn line_at(&self, bci: Bci) -> Option<u16> {
         let mut best: Option<[u16; 2]> = None;
         for [start, line] in self.rows("LineNumberTable") {

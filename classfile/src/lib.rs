@@ -16,6 +16,7 @@ mod effects;
 mod error;
 mod format;
 mod identity;
+mod listing;
 mod liveness;
 mod null_pointer;
 mod outline;

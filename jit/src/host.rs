@@ -272,6 +272,11 @@ pub trait Host {
     /// How often compiled code has lost this bet here.
     fn failures(&self, site: Site, reason: DeoptReason) -> u32;
 
+    /// Whether the user wants the code to deoptimize on reaching this instruction.
+    fn forces_deoptimization(&self, _: Site) -> bool {
+        false
+    }
+
     fn class_of(&self, object: ObjectId) -> ClassId;
     /// What `object` now holds at `offset`; with no object, what the address `offset` holds. `None` if
     /// it has no such part, as happens in code that is about to be found dead.

@@ -14,6 +14,7 @@ pub mod host;
 mod ir;
 pub mod metadata;
 mod passes;
+pub mod remains;
 mod simplify;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,12 @@ pub struct Options {
     pub null_strategy: NullStrategy,
     /// Whether to keep the IR after each pass.
     pub dumps: bool,
+    /// Whether to list the guards, allocations and dispatched calls that are left.
+    pub explains: bool,
+    /// Whether to note where each machine instruction came from.
+    pub notes_origins: bool,
+    /// Whether to ask [`Host::forces_deoptimization`].
+    pub forces_deoptimizations: bool,
     /// Whether to check the IR after each pass, and panic if it is broken.
     pub verifies: bool,
     /// Whether guards, and whether polls, count down `ThreadContext::stress_countdown`.
@@ -118,6 +125,7 @@ pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<
         bytecodes,
         loops,
         inlining,
+        remains: if options.explains { remains::find(&graph, host) } else { Vec::new() },
         pass_times: log.times,
         dumps: log.dumps,
     })

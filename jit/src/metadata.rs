@@ -18,6 +18,7 @@ pub struct Compiled {
     pub bytecodes: u32,
     pub loops: Vec<LoopChecks>,
     pub inlining: Vec<InlineDecision>,
+    pub remains: Vec<crate::remains::Remnant>,
     pub pass_times: Vec<(&'static str, std::time::Duration)>,
     /// The IR after each pass, if it was asked for.
     pub dumps: Vec<(&'static str, String)>,
@@ -32,9 +33,50 @@ impl Compiled {
     }
 }
 
+/// An instruction, and which copy of its method it is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub site: Site,
+    /// 0 for the compiled method, and `n` for the callee of the `n`th inlining decision.
+    pub inlined: u32,
+}
+
+impl Origin {
+    /// A pass that makes a node may give it just a site. It then counts as part of the first copy of that method.
+    pub fn checked(self, inlining: &[InlineDecision]) -> Self {
+        let is_copy = |decision: &InlineDecision| decision.callee == self.site.method && decision.verdict.inlines();
+        let is_right = match self.inlined.checked_sub(1) {
+            Some(index) => inlining.get(index as usize).is_some_and(is_copy),
+            None => inlining.first().is_none_or(|first| first.site.method == self.site.method),
+        };
+        let first_copy = || inlining.iter().position(is_copy).map_or(0, |index| index as u32 + 1);
+        if is_right { self } else { Self { inlined: first_copy(), ..self } }
+    }
+
+    /// This instruction and the calls that it was inlined through, innermost first.
+    pub fn chain(self, inlining: &[InlineDecision]) -> impl Iterator<Item = Site> {
+        let caller = |inner: &Self| {
+            let decision = inlining.get(inner.inlined.checked_sub(1)? as usize)?;
+            Some(Self { site: decision.site, inlined: decision.caller })
+        };
+        std::iter::successors(Some(self.checked(inlining)), caller).map(|origin| origin.site)
+    }
+}
+
+/// Where the instructions from an offset on came from.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    pub offset: u32,
+    pub origin: Origin,
+    /// False before the frame is pushed and after it is popped.
+    pub has_frame: bool,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct InlineDecision {
     pub site: Site,
+    /// The [`Origin::inlined`] of the call.
+    pub caller: u32,
     pub callee: crate::abi::MethodId,
     pub depth: u32,
     pub verdict: Verdict,
@@ -97,6 +139,8 @@ pub struct FrameTable {
     pub results: Vec<Passing>,
     /// The constants that the code or its frames refer to.
     pub constants: Vec<ObjectId>,
+    /// Sorted by offset. Empty unless origins were asked for.
+    pub stretches: Vec<Stretch>,
 }
 
 impl FrameTable {

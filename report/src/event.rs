@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Bytecode, Decisions, Evidence, Launch, Layout, MethodName, Place, SampleBatch};
+
 /// The version of the log's format, given by its first line.
 pub const FORMAT: u32 = 1;
 
@@ -21,7 +23,21 @@ pub struct Record {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// Written by [`Sink::open`](crate::Sink::open).
-    Start { format: u32 },
+    Start {
+        format: u32,
+    },
+    Launch(Launch),
+    /// A source file has been compiled, and the program itself starts.
+    Main,
+    /// A method or a loop is hot, and waits for the compiler.
+    Queue {
+        method: String,
+        descriptor: String,
+        osr_bci: Option<u32>,
+        /// Interpreted so far.
+        calls: u32,
+        iterations: u32,
+    },
     /// Machine code was installed.
     Compile {
         id: u32,
@@ -33,12 +49,20 @@ pub enum Event {
         /// Bytes of bytecode compiled, inlined ones included.
         bytecodes: u32,
         loops: Vec<LoopChecks>,
+        #[serde(flatten)]
+        decisions: Box<Decisions>,
+    },
+    /// A running loop moved from the interpreter to compiled code.
+    Osr {
+        compile_id: u32,
     },
     /// Compiled code handed a frame back to the interpreter.
     Deopt {
         compile_id: u32,
         /// The innermost method, which `bci`, `file` and `line` describe too.
         method: String,
+        #[serde(default)]
+        descriptor: String,
         bci: u32,
         file: Option<String>,
         line: Option<u32>,
@@ -46,11 +70,27 @@ pub enum Event {
         /// The calls through which `method` was inlined, innermost first.
         #[serde(default)]
         inlined_into: Vec<Position>,
+        #[serde(flatten)]
+        evidence: Box<Evidence>,
+    },
+    /// Something that compiled code assumed of the whole program is no longer so.
+    BrokenAssumption {
+        compile_id: u32,
+        expected: String,
+        actual: String,
     },
     /// Compiled code will not be entered again.
-    Invalidate { compile_id: u32, method: String, reason: DeoptReason },
+    Invalidate {
+        compile_id: u32,
+        method: String,
+        reason: DeoptReason,
+    },
     /// The compiler gave up on a method, which stays interpreted.
-    Bailout { method: String, descriptor: String, reason: String },
+    Bailout {
+        method: String,
+        descriptor: String,
+        reason: String,
+    },
     /// The collector ran.
     Collection {
         full: bool,
@@ -60,8 +100,39 @@ pub enum Event {
         capacity_bytes: u64,
         pause_micros: u64,
     },
+    /// A value class was laid out, or a class with fields of one. A later event replaces an earlier one.
+    Layout(Layout),
+    Samples(SampleBatch),
+    /// A method's bytecode and its profile. A later event replaces an earlier one.
+    Method {
+        #[serde(flatten)]
+        name: MethodName,
+        calls: u32,
+        iterations: u32,
+        /// The parameters that have been null, from 0 and with the receiver.
+        null_parameters: Vec<u32>,
+        bytecode: Vec<Bytecode>,
+    },
+    /// The IR after each pass that changed it.
+    Ir {
+        compile_id: u32,
+        passes: Vec<(String, String)>,
+    },
+    /// Machine code.
+    Code {
+        compile_id: u32,
+        address: u32,
+        /// In Base64.
+        bytes: String,
+        /// The offsets at which the instructions of each line start.
+        places: Vec<(u32, Place)>,
+        /// Comments on the instructions that end at these offsets.
+        notes: Vec<(u32, String)>,
+    },
     /// The VM is about to end.
-    Exit { allocated_bytes: u64 },
+    Exit {
+        allocated_bytes: u64,
+    },
     /// An event of a later version. [`read`](crate::read) leaves these out.
     #[serde(other)]
     Unknown,
@@ -81,13 +152,15 @@ pub struct LoopChecks {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub method: String,
+    #[serde(default)]
+    pub descriptor: String,
     pub bci: u32,
     pub file: Option<String>,
     pub line: Option<u32>,
 }
 
 /// The bet that compiled code lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DeoptReason {
     /// A value-class reference was null where the profile saw none.
@@ -114,7 +187,10 @@ pub enum DeoptReason {
     Assumption,
     /// A guard was failed on purpose.
     Stress,
+    /// `-XX:DeoptimizeAt` or `flatjvm.Jit` asked for it.
+    Forced,
     /// A reason of a later version.
+    #[default]
     #[serde(other)]
     Other,
 }

@@ -1,8 +1,11 @@
 //! Reads a saved log, which may come from a later version or from a VM that was killed.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 
-use crate::{Event, Record};
+use crate::{Event, FORMAT, Record};
+
+/// No `start` event is longer. A file that is no log may have no lines at all.
+const LONGEST_START: u64 = 1 << 16;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -10,25 +13,54 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("line {line} is not an event: {cause}")]
     Malformed { line: usize, cause: serde_json::Error },
+    #[error("it is not an event log of flatjvm, which begins with a start event")]
+    NotALog,
+    #[error("it is in format {0}, and this flatjvm reads up to format {FORMAT}: use a newer one")]
+    Newer(u64),
+}
+
+/// Gives `visit` the events of a whole log, after checking that it is one. A log that breaks off is read as far as
+/// it goes, and the result then says so.
+pub fn visit_log(mut log: impl BufRead, visit: impl FnMut(Record)) -> Result<Option<String>, ReadError> {
+    let mut first = Vec::new();
+    log.by_ref().take(LONGEST_START).read_until(b'\n', &mut first)?;
+    let start: serde_json::Value = serde_json::from_slice(&first).map_err(|_| ReadError::NotALog)?;
+    match start["format"].as_u64().filter(|_| start["event"] == "start") {
+        None => return Err(ReadError::NotALog),
+        Some(format) if format > FORMAT.into() => return Err(ReadError::Newer(format)),
+        Some(_) => {}
+    }
+    match visit_events(first.chain(log), visit) {
+        Ok(None) => Ok(None),
+        Ok(Some(line)) => Ok(Some(format!("The log is cut short in line {line}, and was read up to there."))),
+        Err(error @ ReadError::Malformed { .. }) => Ok(Some(format!("The log was read up to where {error}."))),
+        Err(error) => Err(error),
+    }
 }
 
 /// Reads every known event. Unknown events and fields are passed over, and so is a last line that was cut short.
-pub fn read(mut log: impl BufRead) -> Result<Vec<Record>, ReadError> {
+pub fn read(log: impl BufRead) -> Result<Vec<Record>, ReadError> {
     let mut records = Vec::new();
+    visit_events(log, |record| records.push(record))?;
+    Ok(records)
+}
+
+/// Gives the number of the last line if that was cut short.
+fn visit_events(mut log: impl BufRead, mut visit: impl FnMut(Record)) -> Result<Option<usize>, ReadError> {
     let mut text = Vec::new();
     let mut line = 0;
     while log.read_until(b'\n', &mut text)? > 0 {
         line += 1;
         match serde_json::from_slice(&text) {
             Ok(Record { event: Event::Unknown, .. }) => {}
-            Ok(record) => records.push(record),
+            Ok(record) => visit(record),
             Err(_) if text.trim_ascii().is_empty() => {}
-            Err(cause) if cause.is_eof() && !text.ends_with(b"\n") => {}
+            Err(cause) if cause.is_eof() && !text.ends_with(b"\n") => return Ok(Some(line)),
             Err(cause) => return Err(ReadError::Malformed { line, cause }),
         }
         text.clear();
     }
-    Ok(records)
+    Ok(None)
 }
 
 #[cfg(test)]
@@ -40,7 +72,7 @@ mod tests {
 
     #[test]
     fn later_versions_are_readable() {
-        let log = r#"{"event":"sample","micros":1,"stack":[]}
+        let log = r#"{"event":"weather","micros":1,"stack":[]}
             {"event":"deopt","micros":2,"compile_id":1,"method":"A.b","bci":0,"line":3,"reason":"new","extra":1}"#;
         let records = read(log.as_bytes()).unwrap();
         assert!(matches!(records[..], [Record { micros: 2, event: Event::Deopt { reason: DeoptReason::Other, .. } }]));

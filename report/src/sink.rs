@@ -7,11 +7,12 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use crate::source_mode::LauncherFilter;
 use crate::{Event, FORMAT, Record, text};
 
 const RECENT_EVENTS: usize = 8;
@@ -20,10 +21,26 @@ const RECENT_EVENTS: usize = 8;
 pub struct SinkOptions {
     /// `--events`. `%p` in the path stands for the process id.
     pub log: Option<PathBuf>,
+    /// `--profile`. `%p` in the path stands for the process id.
+    pub profile: Option<PathBuf>,
+    /// Whether a source file is launched, so that nothing counts until [`Event::Main`].
+    pub awaits_main: bool,
     pub print_compilation: bool,
     pub print_deoptimization: bool,
     /// `-verbose:gc` and `-Xlog:gc`.
     pub gc_log: Option<Destination>,
+}
+
+impl SinkOptions {
+    pub fn has_log(&self) -> bool {
+        self.log.is_some() || self.profile.is_some()
+    }
+}
+
+/// The files of `--profile`, which stay the same if the program changes its folder.
+pub struct ProfileFiles {
+    pub log: PathBuf,
+    pub report: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,10 +55,14 @@ pub enum Destination {
 pub struct Sink {
     start: Instant,
     outputs: Mutex<Outputs>,
+    pub profile: Option<ProfileFiles>,
 }
 
 struct Outputs {
     log: Output,
+    /// The log of a profile, unless that is `log`.
+    second_log: Output,
+    launcher: Option<LauncherFilter>,
     compilations: Output,
     deoptimizations: Output,
     collections: Output,
@@ -52,28 +73,60 @@ struct Outputs {
 impl Sink {
     /// Starts the clock, creates the files and writes [`Event::Start`]. An error names its file.
     pub fn open(options: &SinkOptions) -> io::Result<Sink> {
+        let log = Output::open(options.log.clone().map(Destination::File))?;
+        let report = options.profile.as_deref().map(with_process_id);
+        Output::open(report.clone().map(Destination::File))?;
+        // A pipe or a terminal cannot be read back.
+        let is_readable = |path: &PathBuf| path.symlink_metadata().is_ok_and(|file| file.is_file());
+        let own_log = options.log.as_deref().map(with_process_id).filter(is_readable);
+        if own_log.is_some() && own_log == report {
+            return Err(io::Error::other("--events and --profile name the same file"));
+        }
+        let second_log = report.as_ref().filter(|_| own_log.is_none()).map(|path| path.with_added_extension("jsonl"));
+        let profile = match own_log.or(second_log.clone()).zip(report) {
+            Some((log, report)) => Some(ProfileFiles { log: absolute(log)?, report: absolute(report)? }),
+            None => None,
+        };
         let outputs = Outputs {
-            log: Output::open(options.log.clone().map(Destination::File))?,
+            log,
+            second_log: Output::open(second_log.map(Destination::File))?,
+            launcher: options.awaits_main.then(LauncherFilter::default),
             compilations: Output::open(options.print_compilation.then_some(Destination::Stdout))?,
             deoptimizations: Output::open(options.print_deoptimization.then_some(Destination::Stderr))?,
             collections: Output::open(options.gc_log.clone())?,
             collection_count: 0,
             recent: VecDeque::new(),
         };
-        let sink = Sink { start: Instant::now(), outputs: Mutex::new(outputs) };
+        let sink = Sink { start: Instant::now(), outputs: Mutex::new(outputs), profile };
         sink.emit(Event::Start { format: FORMAT });
         Ok(sink)
+    }
+
+    /// The time that an event would be given now.
+    pub fn micros(&self) -> u64 {
+        self.start.elapsed().as_micros() as u64
+    }
+
+    /// False while events are held back for [`Event::Main`].
+    pub fn has_begun(&self) -> bool {
+        self.outputs.lock().launcher.as_ref().is_none_or(|filter| filter.has_begun)
     }
 
     pub fn emit(&self, event: Event) {
         let outputs = &mut *self.outputs.lock();
         // The clock is read under the lock, so that times never decrease down the log.
-        let record = Record { event, micros: self.start.elapsed().as_micros() as u64 };
-        outputs.log.write(|| serde_json::to_string(&record).ok());
-        outputs.compilations.write(|| text::compilation(&record));
-        outputs.deoptimizations.write(|| text::deoptimization(&record));
+        let record = Record { event, micros: self.micros() };
+        if outputs.launcher.as_mut().is_none_or(|filter| filter.admits(&record.event)) {
+            outputs.log.write(|| serde_json::to_string(&record).ok());
+            outputs.second_log.write(|| serde_json::to_string(&record).ok());
+            outputs.compilations.write(|| text::compilation(&record));
+            outputs.deoptimizations.write(|| text::deoptimization(&record));
+        }
         outputs.collections.write(|| text::collection(&record, outputs.collection_count));
         outputs.collection_count += u64::from(matches!(record.event, Event::Collection { .. }));
+        if matches!(record.event, Event::Samples(_) | Event::Method { .. } | Event::Ir { .. } | Event::Code { .. }) {
+            return;
+        }
         if outputs.recent.len() == RECENT_EVENTS {
             outputs.recent.pop_front();
         }

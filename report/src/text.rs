@@ -29,7 +29,7 @@ pub fn compilation(record: &Record) -> Option<String> {
 
 /// The line for `-XX:+PrintDeoptimization`, if the event has one.
 pub fn deoptimization(record: &Record) -> Option<String> {
-    let Event::Deopt { compile_id, method, bci, file, line, reason, inlined_into } = &record.event else {
+    let Event::Deopt { compile_id, method, bci, file, line, reason, inlined_into, .. } = &record.event else {
         return None;
     };
     let callers: String = inlined_into
@@ -76,8 +76,16 @@ mod tests {
     fn compilations_are_in_hotspots_columns() {
         let line = |osr_bci| {
             let (method, descriptor) = ("java.lang.String.hashCode".into(), "()I".into());
-            let event =
-                Event::Compile { id: 7, method, descriptor, osr_bci, compile_micros: 1, bytecodes: 60, loops: vec![] };
+            let event = Event::Compile {
+                id: 7,
+                method,
+                descriptor,
+                osr_bci,
+                compile_micros: 1,
+                bytecodes: 60,
+                loops: vec![],
+                decisions: Box::default(),
+            };
             compilation(&at_26_millis(event)).unwrap()
         };
         assert_eq!(line(None), "     26    7       4       java.lang.String::hashCode (60 bytes)");
@@ -89,11 +97,19 @@ mod tests {
         let record = at_26_millis(Event::Deopt {
             compile_id: 7,
             method: "Route.leg".into(),
+            descriptor: "()V".into(),
+            evidence: Box::default(),
             bci: 4,
             file: Some("Route.java".into()),
             line: Some(12),
             reason: DeoptReason::NullValue,
-            inlined_into: vec![Position { method: "Main.run".into(), bci: 9, file: None, line: None }],
+            inlined_into: vec![Position {
+                method: "Main.run".into(),
+                descriptor: "()V".into(),
+                bci: 9,
+                file: None,
+                line: None,
+            }],
         });
         assert_eq!(
             deoptimization(&record).unwrap(),

@@ -148,10 +148,19 @@ fn options_reach_their_fields_and_the_last_one_wins() {
 
 #[test]
 fn tuning_flags_get_one_line() {
-    let flags = "-server -XX:+UseG1GC -XX:TieredStopAtLevel=1 -Xmn8m -XX:+Novel";
+    let flags = "-server -XX:+UseG1GC -XX:CICompilerCount=1 -Xmn8m -XX:+Novel";
     let (request, notices) = parse_with(&[], &format!("{flags} -XX:+IgnoreUnrecognizedVMOptions Main"));
     assert!(request.unwrap().action.is_some());
     assert_eq!(notices, [format!("flatjvm: these options have no effect: {flags}")]);
+}
+
+#[test]
+fn hotspots_flags_map_to_their_equivalents() {
+    let flags = "-XX:TieredStopAtLevel=0 -XX:-DoEscapeAnalysis -XX:-Inline -XX:+Inline -XX:+TraceDeoptimization -XX:+PrintAssembly";
+    let options = parse_with(&[], &format!("{flags} Main")).0.unwrap().options;
+    assert_eq!((options.mode, options.events.print_deoptimization), (vm::Mode::Interpreted, true));
+    assert_eq!([options.disabled_passes, options.compile_commands], [["escape"], ["print,*"]]);
+    assert!(parse_with(&[], "-XX:TieredStopAtLevel=1 Main").1[0].contains("-Xint"));
 }
 
 #[test]

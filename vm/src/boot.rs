@@ -32,7 +32,8 @@ pub(crate) fn create_vm(options: Options) -> Result<(), String> {
     let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;
     VM.set(Vm { options, started, events, heap, image }).map_err(|_| "a process can hold only one VM")?;
     crate::crash::install_handlers();
-    tier2::initialize()
+    tier2::initialize()?;
+    crate::profiler::start()
 }
 
 /// Makes `thread` Java's main thread.

@@ -40,6 +40,7 @@ fn report_exit() {
     if let Some(thread) = Thread::current() {
         vm().heap.retire_buffer(thread);
     }
+    crate::profiler::stop();
     vm().events.emit(report::Event::Exit { allocated_bytes: vm().heap.statistics().allocated });
 }
 

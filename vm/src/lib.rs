@@ -11,6 +11,7 @@ mod interpreter;
 mod launch;
 mod natives;
 pub mod options;
+mod profiler;
 mod routines;
 mod stress;
 mod strings;

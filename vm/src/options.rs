@@ -33,12 +33,18 @@ pub struct Options {
     pub disabled_passes: Vec<String>,
     /// Calls after which a method is compiled.
     pub compile_threshold: Option<u32>,
-    /// Each is `exclude`, `compileonly`, `dontinline` or `print`, a comma, and a pattern of methods.
+    /// Iterations in one call after which a loop is compiled.
+    pub loop_threshold: Option<u32>,
+    /// Each is `exclude`, `compileonly`, `dontinline`, `print` or `log`, a comma, and a pattern of methods.
     pub compile_commands: Vec<String>,
     /// Name compiled code in `/tmp/perf-PID.map`.
     pub perf_map: bool,
     pub print_inlining: bool,
     pub code_cache_size: Option<usize>,
+    /// A class or a source file, and a line.
+    pub deoptimize_at: Vec<(String, u32)>,
+    /// Where reports look for sources first.
+    pub source_path: Vec<String>,
     pub stress_gc: bool,
     pub stress_deopt: bool,
     pub stress_seed: u64,

@@ -117,7 +117,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn note(&mut self, callee: MethodId, verdict: Verdict) {
-        self.inlining.push(InlineDecision { site: self.site(), callee, depth: self.scopes.len() as u32 - 1, verdict });
+        self.inlining.push(InlineDecision {
+            site: self.site(),
+            caller: self.scope().inlined,
+            callee,
+            depth: self.scopes.len() as u32 - 1,
+            verdict,
+        });
     }
 
     pub(super) fn inline_or_call(&mut self, method: MethodId, args: &[Value]) -> Step<Option<Value>> {
@@ -148,7 +154,7 @@ impl<'a> Builder<'a> {
         self.bind_arguments(args);
         self.translate_scope();
         let callee = self.scopes.pop().expect("the callee was entered");
-        self.graph.site = self.site();
+        (self.graph.site, self.graph.inlined) = (self.site(), self.scope().inlined);
         for (block, exception) in callee.throws {
             self.block = block;
             let _ends_dead = self.throw(exception);

@@ -12,6 +12,9 @@ use crate::metadata::Progress;
 
 impl Builder<'_> {
     pub(super) fn translate(&mut self, instruction: &Instruction) -> Step {
+        if self.options.forces_deoptimizations && self.host.forces_deoptimization(self.site()) {
+            return self.deoptimize(DeoptReason::Forced);
+        }
         let result = self.result_of(instruction)?;
         if let Some(((dst, _), value)) = instruction.def().zip(result) {
             self.set(dst, value);

@@ -62,6 +62,8 @@ struct Scope<'a> {
     /// The receiver or first argument, as it was on entry.
     first_argument: Option<Value>,
     pc: Pc,
+    /// See [`Origin::inlined`](crate::metadata::Origin::inlined).
+    inlined: u32,
     flow_block: usize,
     /// The state before the current instruction, and during it, once made.
     states: [Option<StateId>; 2],
@@ -162,6 +164,7 @@ impl<'a> Builder<'a> {
             registers: vec![None; body.decoded.register_count.into()],
             first_argument: None,
             pc,
+            inlined: self.inlining.len() as u32,
             flow_block: 0,
             states: [None; 2],
             pending: std::iter::repeat_with(Vec::new).take(flow.blocks.len()).collect(),
@@ -195,7 +198,7 @@ impl<'a> Builder<'a> {
         let scope = self.scope_mut();
         scope.pc = pc;
         scope.states = [None; 2];
-        self.graph.site = self.site();
+        (self.graph.site, self.graph.inlined) = (self.site(), self.scope().inlined);
     }
 
     fn get(&self, reg: Reg) -> Value {

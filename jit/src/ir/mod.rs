@@ -26,7 +26,7 @@ pub use verify::verify;
 use crate::abi::ClassId;
 use crate::convention::Passing;
 use crate::host::{Constant, Host, ObjectId, Site};
-use crate::metadata::Progress;
+use crate::metadata::{Origin, Progress};
 
 macro_rules! indices {
     ($($name:ident $prefix:literal),*) => {$(
@@ -51,6 +51,14 @@ pub struct Node {
     pub block: Option<Block>,
     /// The instruction that it came from.
     pub site: Site,
+    /// See [`Origin::inlined`].
+    pub inlined: u32,
+}
+
+impl Node {
+    pub fn origin(&self) -> Origin {
+        Origin { site: self.site, inlined: self.inlined }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -120,6 +128,7 @@ pub struct Graph {
     pub stable_arrays: HashMap<ObjectId, u8>,
     /// The site of new nodes.
     pub site: Site,
+    pub inlined: u32,
     constants: HashMap<(Op, Kind), Value>,
     /// What each replaced value became; shorter than `nodes`.
     replacements: Vec<Option<Value>>,
@@ -140,6 +149,7 @@ impl Graph {
             parameters: Vec::new(),
             stable_arrays: HashMap::new(),
             site,
+            inlined: 0,
             constants: HashMap::new(),
             replacements: Vec::new(),
         }
@@ -147,7 +157,16 @@ impl Graph {
 
     /// A node that is not yet in the graph.
     pub fn node(&self, op: Op, kind: Option<Kind>, args: &[Value]) -> Node {
-        Node { op, args: args.into(), kind, ty: RefType::ANY, state: None, block: None, site: self.site }
+        Node {
+            op,
+            args: args.into(),
+            kind,
+            ty: RefType::ANY,
+            state: None,
+            block: None,
+            site: self.site,
+            inlined: self.inlined,
+        }
     }
 
     fn intern(&mut self, op: Op, kind: Kind, ty: impl FnOnce() -> RefType) -> Value {

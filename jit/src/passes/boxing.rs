@@ -39,6 +39,7 @@ impl Placer<'_> {
         for node in std::mem::take(&mut self.graph[block].nodes) {
             self.graph.resolve_args(node);
             let op = self.graph[node].op;
+            (self.graph.site, self.graph.inlined) = (self.graph[node].site, self.graph[node].inlined);
             for index in 0..self.graph[node].args.len() {
                 let arg = self.graph[node].args[index];
                 self.graph[node].args[index] = match (op, self.graph[arg].op) {
@@ -102,6 +103,7 @@ fn expand(graph: &mut Graph, host: &dyn Host, first: Block) {
             graph[block].nodes.push(node);
             continue;
         }
+        (graph.site, graph.inlined) = (graph[node].site, graph[node].inlined);
         let handle = graph.resolve(graph[graph[node].args[0]].args[0]);
         let pointer = match graph.bits(handle) {
             Some(UNBOXED) => allocate(graph, host, block, node),

@@ -15,7 +15,7 @@ use super::{Code, layout, stack_maps};
 use crate::abi::ThreadContext;
 use crate::convention::Helper;
 use crate::host::Entries;
-use crate::metadata::{Cause, FrameTable, Location, Stop};
+use crate::metadata::{Cause, FrameTable, Location, Origin, Stop, Stretch};
 
 /// A method that calls no Java and has a smaller frame than this cannot overflow the stack's reserve.
 const LARGEST_UNCHECKED_FRAME: usize = 1024;
@@ -45,6 +45,8 @@ pub struct Emitter {
     rare_paths: Vec<(Label, Box<dyn FnOnce(&mut Emitter)>)>,
     jump_tables: Vec<(Label, Vec<Label>)>,
     unwinding: Option<Label>,
+    /// `None` unless origins were asked for.
+    stretches: Option<Vec<(Label, Stretch)>>,
 }
 
 impl Deref for Emitter {
@@ -85,7 +87,9 @@ pub fn emit(
         rare_paths: Vec::new(),
         jump_tables: Vec::new(),
         unwinding: None,
+        stretches: options.notes_origins.then(Vec::new),
     };
+    e.start_stretch(Some(function.instructions[0].origin), false);
     e.push_frame(function.calls_java || frame_size > LARGEST_UNCHECKED_FRAME);
     e.blocks(function, output);
     e.finish()
@@ -135,12 +139,14 @@ impl Emitter {
             self.successors =
                 function.blocks[block].successors.iter().map(|next| labels[target[next.index()]]).collect();
             self.following = order.get(position + 1).map(|&next| labels[next]);
+            self.start_stretch(Some(function.instructions[function.blocks[block].instructions.start].origin), true);
             for step in output.block_insts_and_edits(function, Block::new(block)) {
                 match step {
                     InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(to, from),
                     InstOrEdit::Inst(index) => {
                         let (instruction, allocations) =
                             (&function.instructions[index.index()], output.inst_allocs(index));
+                        self.start_stretch(Some(instruction.origin), true);
                         let map = std::mem::take(&mut maps[index.index()]);
                         self.current_stop =
                             instruction.stop.as_ref().map(|plan| self.open_stop(plan, allocations, map));
@@ -150,6 +156,21 @@ impl Emitter {
                     }
                 }
             }
+        }
+    }
+
+    fn current_stretch(&self) -> Option<Stretch> {
+        Some(self.stretches.as_ref()?.last()?.1)
+    }
+
+    /// With no origin, the current one goes on.
+    fn start_stretch(&mut self, origin: Option<Origin>, has_frame: bool) {
+        let current = self.current_stretch();
+        let Some((stretches, origin)) = self.stretches.as_mut().zip(origin.or(current.map(|it| it.origin))) else {
+            return;
+        };
+        if current.is_none_or(|current| (current.origin, current.has_frame) != (origin, has_frame)) {
+            stretches.push((self.assembler.here(), Stretch { offset: 0, origin, has_frame }));
         }
     }
 
@@ -202,6 +223,8 @@ impl Emitter {
         frames.frame_size = self.frame_size as u32;
         frames.stops =
             self.stops.into_iter().map(|(label, stop)| Stop { offset: assembled.offset(label), ..stop }).collect();
+        let placed = |(label, stretch)| Stretch { offset: assembled.offset(label), ..stretch };
+        frames.stretches = self.stretches.into_iter().flatten().map(placed).collect();
         Code {
             instruction_bytes: assembled.offset(end),
             code: assembled.code,
@@ -221,6 +244,7 @@ impl Emitter {
                 e.jump_address(helper);
             });
             self.alu_immediate(Alu::Sub, Size::Qword, RSP, size);
+            self.start_stretch(None, true);
             self.alu(Alu::Cmp, Size::Qword, RSP, THREAD.at(offset_of!(ThreadContext, stack_limit)));
             self.jump_if(Cc::BELOW, overflow);
         } else if size != 0 {
@@ -233,6 +257,7 @@ impl Emitter {
         if size != 0 {
             self.alu_immediate(Alu::Add, Size::Qword, RSP, size);
         }
+        self.start_stretch(None, false);
     }
 
     pub fn transfer(index: u16) -> Rm {
@@ -241,7 +266,11 @@ impl Emitter {
 
     /// Code that goes after all the blocks.
     pub fn out_of_line(&mut self, path: impl FnOnce(&mut Self) + 'static) -> Label {
-        let label = self.label();
+        let (label, origin) = (self.label(), self.current_stretch().map(|stretch| stretch.origin));
+        let path = move |e: &mut Self| {
+            e.start_stretch(origin, true);
+            path(e);
+        };
         self.rare_paths.push((label, Box::new(path)));
         label
     }

@@ -252,7 +252,13 @@ impl Lowering<'_> {
         let start = self.function.operands.len() as u32;
         self.function.operands.push(Operand::reg_def(vreg));
         let encode = Box::new(move |e: &mut Emitter, r: &Assigned| materialize(e, op, kind, r[Slot(0)]));
-        self.pending.push(Instruction { operands: start..start + 1, clobbers: PRegSet::empty(), encode, stop: None });
+        self.pending.push(Instruction {
+            operands: start..start + 1,
+            clobbers: PRegSet::empty(),
+            encode,
+            stop: None,
+            origin: self.graph[self.node].origin(),
+        });
         vreg
     }
 
@@ -337,6 +343,7 @@ impl Lowering<'_> {
             clobbers: std::mem::take(&mut self.clobbers),
             encode: Box::new(encode),
             stop: self.stop.take(),
+            origin: self.graph[self.node].origin(),
         });
     }
 }

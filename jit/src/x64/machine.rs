@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::assembler::{RSP, Rm, THREAD};
 use super::emit::Emitter;
-use crate::metadata::{Cause, Location, Variable};
+use crate::metadata::{Cause, Location, Origin, Variable};
 
 pub const WORD: usize = size_of::<u64>();
 
@@ -127,6 +127,7 @@ pub struct Instruction {
     pub clobbers: PRegSet,
     pub encode: Encoder,
     pub stop: Option<Box<StopPlan>>,
+    pub origin: Origin,
 }
 
 impl Instruction {

@@ -18,7 +18,8 @@ macro_rules! embed {
 }
 
 /// What programs compile against.
-pub const API_CLASSES: Classes = embed!("flatjvm/NullRestricted", "flatjvm/ValueClass", "flatjvm/Values");
+pub const API_CLASSES: Classes =
+    embed!("flatjvm/Jit", "flatjvm/NullRestricted", "flatjvm/ValueClass", "flatjvm/Values");
 const BASE_CLASSES: Classes = embed!("java/lang/IdentityException", "jdk/internal/misc/ValueSupport");
 const COMPILER_CLASSES: Classes = embed!(
     "com/sun/tools/javac/launcher/ValueApiFiles",

@@ -59,6 +59,7 @@ impl Thread {
         bytes: Box<[u8]>,
         definition: &Definition,
     ) -> Result<&'static Class> {
+        let _doing = crate::profiler::doing(report::Activity::Loading);
         let trust = if definition.is_trusted_in(loader) { Trust::Trusted } else { Trust::Untrusted };
         let bytes = match definition.name.filter(|_| trust == Trust::Trusted) {
             Some(name) => built_in::amend(name, bytes),
@@ -68,6 +69,10 @@ impl Thread {
         self.check_definition(loader, &file, definition)?;
         let file: &'static ClassFile = Box::leak(Box::new(file));
 
+        if vm().options.events.awaits_main && loader.is_source_launchers() {
+            static FIRST_CLASS: std::sync::Once = std::sync::Once::new();
+            FIRST_CLASS.call_once(|| vm().events.emit(report::Event::Main));
+        }
         self.defining.borrow_mut().push((loader, file.name()));
         let class = self.scope(|| build(self, loader, file, definition));
         self.defining.borrow_mut().pop();
@@ -80,6 +85,9 @@ impl Thread {
         if let Some(unit) = class.unit.filter(|_| definition.is_weak) {
             self.handle(class.mirror().obj());
             unit.complete();
+        }
+        if vm().options.events.has_log() {
+            super::layout_log::class_defined(class);
         }
         if vm().options.verbose_class {
             let seconds = vm().started.elapsed().as_secs_f64();

@@ -55,6 +55,7 @@ impl Class {
         if self.is_linked() {
             return Ok(());
         }
+        let _doing = crate::profiler::doing(report::Activity::Linking);
         let direct_supertypes = || self.superclass.iter().chain(&self.interfaces);
         direct_supertypes().try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted {
@@ -98,6 +99,7 @@ impl Class {
             }
             _ => {}
         }
+        let _doing = crate::profiler::doing(report::Activity::Initializing);
         let result = self.run_initializers(thread).map_err(|_| self.fail(thread));
         let _guard = TRANSITION.lock();
         state.store(if result.is_ok() { INITIALIZED } else { FAILED }, Release);

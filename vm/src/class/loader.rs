@@ -94,6 +94,11 @@ impl Loader {
         self.object().map(Handle::class).is_some_and(is_built_in)
     }
 
+    /// The loader of the classes that source mode compiles.
+    pub fn is_source_launchers(&self) -> bool {
+        self.object().is_some_and(|object| object.class().name == "com/sun/tools/javac/launcher/MemoryClassLoader")
+    }
+
     /// A class that this loader is known to return for `name`. Loads nothing.
     pub fn find(&self, name: &str) -> Option<&'static Class> {
         self.classes.read().get(name).copied()
@@ -113,6 +118,7 @@ impl Loader {
         if let Some(class) = self.find(name) {
             return Ok(Some(class));
         }
+        let _doing = crate::profiler::doing(report::Activity::Loading);
         if name.starts_with('[') {
             return self.try_load_array(thread, name);
         }

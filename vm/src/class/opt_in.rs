@@ -91,9 +91,7 @@ pub(super) fn is_value_class(thread: &Thread, class: &Class) -> Result<bool> {
     if !is_demanded && (patterns.is_empty() || is_no_candidate) {
         return Ok(false);
     }
-    let superclasses = class.superclass.into_iter().flat_map(Class::ancestry);
-    let value_superclasses: Vec<_> = superclasses.take_while(|it| it.is_value).map(Class::pool).collect();
-    match file.check_value_class(&value_superclasses) {
+    match qualifies(class) {
         Ok(()) => Ok(true),
         Err(cause) if is_demanded => {
             Err(thread.throw("java/lang/ClassFormatError", format!("{class} cannot be a value class: {cause}")))
@@ -103,4 +101,11 @@ pub(super) fn is_value_class(thread: &Thread, class: &Class) -> Result<bool> {
             Ok(false)
         }
     }
+}
+
+/// Why the class could not be a value class, if it could not.
+pub fn qualifies(class: &Class) -> Result<(), String> {
+    let superclasses = class.superclass.into_iter().flat_map(Class::ancestry);
+    let value_superclasses: Vec<_> = superclasses.take_while(|it| it.is_value).map(Class::pool).collect();
+    class.pool().check_value_class(&value_superclasses)
 }

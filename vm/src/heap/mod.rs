@@ -169,6 +169,7 @@ impl State {
     }
 
     fn collect(&mut self, world: &World, collection: Collection, pending: usize, cause: &str) {
+        let _doing = crate::profiler::doing(report::Activity::Collecting);
         let started = Instant::now();
         world.threads().for_each(|thread| self.retire_buffer(thread));
         if vm().options.verify_heap {
@@ -232,6 +233,7 @@ impl Thread {
         }
         let start = vm().heap.allocate(self, size).ok_or_else(|| self.throw_out_of_memory("Java heap space"))?;
         Address(start + CLASS_OFFSET as usize).store(class.id.0);
+        crate::profiler::allocated(self, class);
         Ok(Obj::starting_at(start))
     }
 

@@ -121,6 +121,7 @@ pub(super) fn prepare_call(thread: &Thread, frame: Frame, op: &'static Op) -> Re
 }
 
 fn link(thread: &Thread, caller: &'static Method, pc: Pc, call: &Call) -> Result<&'static CallSite> {
+    let _doing = crate::profiler::doing(report::Activity::Linking);
     let create = || {
         let (Adapter { method, appendix }, dispatch) = resolve_target(thread, caller, call)?;
         let register = |index| call.arguments.get(index).map_or(0, |(register, _): &(classfile::Reg, _)| register.0);

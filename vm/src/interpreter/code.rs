@@ -27,6 +27,7 @@ impl Method {
         if let Some(code) = self.code.get() {
             return Ok(code);
         }
+        let _doing = crate::profiler::doing(report::Activity::Linking);
         let member = self.member.expect("a method with bytecode has a declaration");
         let decoded = self.holder().pool().decode(member).map_err(|error| thread.throw_class_error(error))?;
         let ops =
@@ -66,6 +67,11 @@ impl Code {
 
     pub fn bci_of(&self, op: &Op) -> Bci {
         self.decoded.bcis[self.pc_of(op).0 as usize]
+    }
+
+    /// `None` unless one of the method's ops is there.
+    pub fn bci_at_address(&self, address: usize) -> Option<Bci> {
+        self.decoded.bcis.get(address.checked_sub(self.ops.as_ptr() as usize)? / size_of::<Op>()).copied()
     }
 
     pub fn liveness(&self) -> &Liveness {

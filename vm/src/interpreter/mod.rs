@@ -17,6 +17,7 @@ use classfile::Pc;
 
 pub use self::code::Code;
 pub use self::op::Op;
+pub use self::step::{end_interrupt, interrupt};
 use crate::Result;
 use crate::class::Method;
 use crate::thread::Thread;

@@ -14,6 +14,7 @@ use crate::{Result, tier2};
 pub(super) fn run(thread: &Thread, outermost: Frame, frame: Frame, op: &'static Op) -> Result<u64> {
     let mut position = Position { outermost, frame, op, detour: None };
     loop {
+        thread.stack.set_ahead(true);
         dispatch(thread, position.frame, position.op, &mut position);
         let Some(detour) = position.detour else { continue };
         match take_detour(thread, outermost, position.frame, position.op, detour)? {
@@ -47,6 +48,10 @@ fn take_detour(thread: &Thread, outermost: Frame, frame: Frame, op: &'static Op,
     };
     thread.stack.top.set(Some(frame));
     frame.set_op(Some(op));
+    thread.stack.set_ahead(false);
+    if thread.stack.owes_sample() {
+        crate::profiler::take_owed_sample(thread, frame, op);
+    }
     match detour {
         Detour::General => {
             general::execute(thread, frame, op).map_or_else(|_| throw_in(frame), |()| Ok(Next::Op(frame, op.next())))

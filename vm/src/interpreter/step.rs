@@ -7,7 +7,8 @@
 //! that call a jump, so the state stays in machine registers and each op has its own branch history.
 
 use std::hint::cold_path;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use classfile::{BasicType, BinaryOp, Condition, Kind, arithmetic};
 use jit::abi::{ARRAY_BASE, ClassFlags, ClassId, size_of_type};
@@ -47,10 +48,38 @@ type Handler = fn(&Thread, Frame, &'static Op, &mut Position);
 
 static HANDLERS: [Handler; 256] = seq_macro::seq!(BYTE in 0..256 { [#(handle::<BYTE>,)*] });
 
+/// The same functions, except while some thread owes the profiler a sample. Swapping them spares every op a test.
+static DISPATCH: [AtomicPtr<()>; 256] =
+    seq_macro::seq!(BYTE in 0..256 { [#(AtomicPtr::new(handle::<BYTE> as *mut ()),)*] });
+static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
+
+/// Makes every thread ask before each op whether it owes a sample, until [`end_interrupt`]. Safe in a signal handler.
+pub fn interrupt() {
+    INTERRUPTS.fetch_add(1, SeqCst);
+    DISPATCH.iter().for_each(|entry| entry.store(interrupted as *mut (), Relaxed));
+}
+
+/// This may undo a racing [`interrupt`], whose sample is then taken at its thread's next detour.
+pub fn end_interrupt() {
+    if INTERRUPTS.fetch_sub(1, SeqCst) == 1 {
+        DISPATCH.iter().zip(HANDLERS).for_each(|(entry, handler)| entry.store(handler as *mut (), Relaxed));
+    }
+}
+
+fn interrupted(thread: &Thread, frame: Frame, op: &'static Op, position: &mut Position) {
+    if thread.stack.owes_sample() {
+        crate::profiler::take_owed_sample(thread, frame, op);
+    }
+    HANDLERS[usize::from(op.opcode_byte())](thread, frame, op, position);
+}
+
 /// Runs ops until one needs a detour, and notes that in `position`.
 #[inline(always)]
 pub(super) fn dispatch(thread: &Thread, frame: Frame, op: &'static Op, position: &mut Position) {
-    HANDLERS[usize::from(op.opcode_byte())](thread, frame, op, position);
+    // SAFETY: the table holds nothing but handlers.
+    let handler =
+        unsafe { std::mem::transmute::<*mut (), Handler>(DISPATCH[usize::from(op.opcode_byte())].load(Relaxed)) };
+    handler(thread, frame, op, position);
 }
 
 fn handle<const BYTE: usize>(thread: &Thread, frame: Frame, op: &'static Op, position: &mut Position) {

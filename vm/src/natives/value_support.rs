@@ -8,6 +8,7 @@ use super::{invoke, reflection};
 use crate::class::built_in::{self, IDENTITY_EXCEPTION, VALUE_SUPPORT};
 use crate::class::{Class, Field, preload};
 use crate::heap::{Address, Handle, Obj};
+use crate::tier2::control;
 use crate::{Result, arrays, offset};
 
 /// The mark of a value that deserialization is filling. A value keeps no lock or hash there.
@@ -20,6 +21,15 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         ("flatjvm/Values", "newFlatArray") => bind(|thread: Env, element: Mirror, length: i32, initial: Handle| {
             element.value.as_ref().map(|_| arrays::new_null_restricted(thread, element, length, initial))
         }),
+        ("flatjvm/Jit", "tier") => {
+            bind(|method: Obj| 1 + i32::from(control::is_compiled(reflection::method_of(method))))
+        }
+        ("flatjvm/Jit", "compile") => {
+            bind(|thread: Env, method: Obj| control::compile(thread, reflection::method_of(method)))
+        }
+        ("flatjvm/Jit", "deoptimize") => {
+            bind(|thread: Env, method: Obj| control::deoptimize(thread, reflection::method_of(method)))
+        }
         (VALUE_SUPPORT, "isValue") => bind(|class: Mirror| class.is_value),
         (VALUE_SUPPORT, "isStrictInit") => bind(|field: Obj| is_strict(reflection::field_of(field))),
         (VALUE_SUPPORT, "needsConstructor") => bind(|class: Mirror| {

@@ -37,7 +37,7 @@ fn stack_bytes(requested: Option<usize>) -> usize {
 }
 
 /// The addresses of the current OS thread's stack.
-fn native_stack() -> std::ops::Range<usize> {
+pub fn native_stack() -> std::ops::Range<usize> {
     let mut attributes = MaybeUninit::uninit();
     let (mut end, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: the first call initializes the attributes, which the others read and then destroy.
@@ -79,6 +79,7 @@ impl Thread {
         // SAFETY: the call has no arguments and cannot fail.
         self.activity.os_id.set(unsafe { libc::gettid() });
         CURRENT.set(Some(self));
+        crate::profiler::thread_starts();
         if is_listed { self.enter_java() } else { self.register() }
     }
 
@@ -97,6 +98,7 @@ impl Thread {
         vm().heap.retire_buffer(self);
         self.all_threads().retain(|&thread| !std::ptr::eq(thread, self));
         self.leave_java();
+        crate::profiler::thread_ends();
         CURRENT.set(None);
         self.recycle();
     }

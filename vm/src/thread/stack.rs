@@ -6,7 +6,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
 
 use classfile::{Bci, Kind, Reg};
 use memmap2::{MmapMut, MmapOptions};
@@ -33,9 +35,38 @@ pub struct RegisterStack {
     pub limit: Cell<usize>,
     /// The interpreter brings this up to date only before it leaves its loop.
     pub top: Cell<Option<Frame>>,
+    /// These two are shared with the profiler's signal handler, on the same thread.
+    is_ahead: AtomicBool,
+    owes_sample: AtomicBool,
 }
 
 impl RegisterStack {
+    pub fn range(&self) -> Range<usize> {
+        self.base.get()..self.limit.get() + OVERHANG
+    }
+
+    /// Whether the interpreter is in its loop, so that `top` is out of date.
+    pub fn is_ahead(&self) -> bool {
+        self.is_ahead.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set_ahead(&self, is_ahead: bool) {
+        compiler_fence(SeqCst);
+        self.is_ahead.store(is_ahead, Relaxed);
+        compiler_fence(SeqCst);
+    }
+
+    #[inline(always)]
+    pub fn owes_sample(&self) -> bool {
+        self.owes_sample.load(Relaxed)
+    }
+
+    pub fn set_owes_sample(&self, owes_sample: bool) {
+        compiler_fence(SeqCst);
+        self.owes_sample.store(owes_sample, Relaxed);
+    }
+
     pub(super) fn map(&self, bytes: usize) -> io::Result<()> {
         let mut memory = MmapOptions::new().len(bytes + OVERHANG).no_reserve_swap().map_anon()?;
         self.base.set(memory.as_mut_ptr() as usize);

@@ -44,6 +44,21 @@ impl Assumption {
         }
     }
 
+    /// What was expected, and what is so now that it is broken.
+    fn describe(self) -> (String, String) {
+        match self {
+            Self::OnlyTarget { bound, method, target } => {
+                let differs = |class: &&Class| {
+                    class.is_instantiable() && class.is_subtype_of(bound) && method.select(class.id) != Some(target)
+                };
+                let newest = Class::all().filter(differs).last().map_or("another class".into(), ToString::to_string);
+                (format!("every {bound} runs {}", log::name_of(target)), format!("{newest} was linked, and does not"))
+            }
+            Self::NoValues => ("no value class is loaded".into(), "the first one was".into()),
+            Self::Owner { class, .. } => (format!("one thread uses flat {class} values"), "a second thread did".into()),
+        }
+    }
+
     /// The class under which it is filed.
     fn subject(self) -> Option<ClassId> {
         match self {
@@ -75,8 +90,9 @@ pub fn only_target(bound: &'static Class, method: &'static Method) -> Option<&'s
 
 pub fn publish_if_true(code: &'static Code, assumptions: Vec<Assumption>) {
     let mut dependents = DEPENDENTS.lock();
-    if !assumptions.iter().all(|assumption| assumption.holds()) {
+    if let Some(broken) = assumptions.iter().find(|assumption| !assumption.holds()) {
         super::reclaim::note_retired(code);
+        log::assumption_broken(code, || broken.describe());
         return log::invalidated(code, DeoptReason::Assumption);
     }
     for assumption in assumptions {
@@ -100,7 +116,9 @@ fn discard(world: &World, subjects: &[Option<ClassId>], is_broken: impl Fn(Assum
     for subject in subjects {
         let broken =
             dependents.get_mut(subject).into_iter().flat_map(|list| list.extract_if(.., |entry| is_broken(entry.0)));
-        doomed.extend(broken.map(|entry| entry.1));
+        doomed.extend(
+            broken.inspect(|entry| log::assumption_broken(entry.1, || entry.0.describe())).map(|entry| entry.1),
+        );
     }
     drop(dependents);
     doomed.iter().for_each(|code| _ = code.invalidate(DeoptReason::Assumption));

@@ -1,7 +1,11 @@
-//! `-XX:CompileCommand`.
+//! `-XX:CompileCommand` and `-XX:DeoptimizeAt`.
 
 use std::sync::OnceLock;
 
+use classfile::Pc;
+use jit::host::Site;
+
+use super::explain::line_of;
 use crate::class::Method;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -10,6 +14,7 @@ pub enum Command {
     CompileOnly,
     DontInline,
     Print,
+    Log,
 }
 
 static COMMANDS: OnceLock<Vec<(Command, wildmatch::WildMatch)>> = OnceLock::new();
@@ -21,9 +26,10 @@ pub fn parse(commands: &[String]) -> Result<(), String> {
             Some(("compileonly", pattern)) => (Command::CompileOnly, pattern),
             Some(("dontinline", pattern)) => (Command::DontInline, pattern),
             Some(("print", pattern)) => (Command::Print, pattern),
+            Some(("log", pattern)) => (Command::Log, pattern),
             _ => {
                 return Err(format!(
-                    "-XX:CompileCommand={text}: expected exclude, compileonly, dontinline or print, a comma and a pattern"
+                    "-XX:CompileCommand={text}: expected exclude, compileonly, dontinline, print or log, a comma and a pattern"
                 ));
             }
         };
@@ -47,4 +53,14 @@ impl Command {
 pub fn may_compile(method: &Method) -> bool {
     !Command::Exclude.names(method)
         && (Command::CompileOnly.patterns().next().is_none() || Command::CompileOnly.names(method))
+}
+
+/// Whether this is the first instruction of a line that `-XX:DeoptimizeAt` names.
+pub fn starts_chosen_line(site: Site) -> bool {
+    let holder = Method::from_id(site.method).holder();
+    let is_named =
+        |name: &str| holder.to_string() == name || holder.file().and_then(|it| it.source_file()) == Some(name);
+    let is_on = |pc, line| line_of(Site { pc: Pc(pc), ..site }) == Some(line);
+    let mut chosen = crate::vm().options.deoptimize_at.iter();
+    chosen.any(|(name, line)| is_named(name) && is_on(site.pc.0, *line) && !(0..site.pc.0).any(|pc| is_on(pc, *line)))
 }

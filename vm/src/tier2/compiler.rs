@@ -10,11 +10,10 @@ use jit::abi::ClassId;
 use jit::convention::Convention;
 use parking_lot::{Condvar, Mutex};
 
-use super::commands::{self, Command};
 use super::describe::Descriptions;
 use super::host::Compilation;
 use super::version::{Code, Version};
-use super::{assumptions, code_cache, log, policy, reclaim};
+use super::{assumptions, code_cache, commands, log, policy, reclaim};
 use crate::class::Method;
 use crate::thread::Thread;
 use crate::{Mode, crash, vm};
@@ -51,6 +50,7 @@ pub fn request(thread: &Thread, method: &'static Method, job: Job) {
     if tiering.is_refused.load(Relaxed) || tiering.is_queued.load(Relaxed) || tiering.is_queued.swap(true, AcqRel) {
         return;
     }
+    log::queued(method, if let Job::Loop(pc, _) = job { Some(pc) } else { None });
     let mut queue = QUEUE.lock();
     if !queue.has_thread && Thread::spawn("compiler", serve).is_err() {
         return tiering.is_queued.store(false, Release);
@@ -60,12 +60,18 @@ pub fn request(thread: &Thread, method: &'static Method, job: Job) {
     drop(queue);
     QUEUED.notify_one();
     if vm().options.batch || vm().options.mode == Mode::Compiled {
-        thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| tiering.is_queued.load(Acquire)));
+        wait_for(thread, method);
     }
+}
+
+/// Returns once the method has no job. A safepoint.
+pub fn wait_for(thread: &Thread, method: &Method) {
+    thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| method.tier2.tiering().is_queued.load(Acquire)));
 }
 
 fn serve(thread: &'static Thread) {
     thread.leave_java();
+    let _doing = crate::profiler::doing(report::Activity::Compiling);
     let compiler = Compiler { thread, descriptions: Descriptions::default() };
     loop {
         let Waiting { method, job, .. } = take_hottest();
@@ -119,7 +125,10 @@ impl Compiler {
         let options = jit::Options {
             disabled_passes: vm().options.disabled_passes.clone(),
             null_strategy: vm().options.null_strategy,
-            dumps: Command::Print.names(method),
+            dumps: log::wants_ir_of(method),
+            explains: vm().options.events.has_log(),
+            notes_origins: crate::profiler::is_on(),
+            forces_deoptimizations: !vm().options.deoptimize_at.is_empty(),
             verifies: verifies(),
             stresses_guards: vm().options.stress_deopt,
             stresses_polls: vm().options.stress_deopt || vm().options.stress_gc,

@@ -35,7 +35,7 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
         _ => Bet { site: table.frames[frame.stop.frame as usize].site, reason: DeoptReason::Unreached },
     };
     let resumes = table.frames[frame.stop.frame as usize].site;
-    log::deoptimized(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
+    let log = log::deoptimizing(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
     let tiering = Method::from_id(bet.site.method).tier2.tiering();
     let is_worth_keeping = match frame.stop.cause {
         Cause::Exception => tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW,
@@ -48,7 +48,7 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
         tiering.note_failure(bet.site.pc, bet.reason);
         frame.code.invalidate(bet.reason);
     }
-    hand_over(thread, registers, frame);
+    hand_over(thread, registers, frame, log);
 }
 
 /// Where a frame arrives when the call that it was in ends, if an assumption broke meanwhile.
@@ -57,17 +57,19 @@ pub extern "C" fn on_return(thread: &Thread, registers: &mut Registers) {
     slot.restore();
     let frame = CompiledFrame::at(slot, Address(std::ptr::from_mut(registers) as usize)).expect("a method was patched");
     let reason = if frame.code.is_current() { DeoptReason::Stress } else { DeoptReason::Assumption };
-    log::deoptimized(frame, frame.code.frames.frames[frame.stop.frame as usize].site, reason);
-    hand_over(thread, registers, frame);
+    let log = log::deoptimizing(frame, frame.code.frames.frames[frame.stop.frame as usize].site, reason);
+    hand_over(thread, registers, frame, log);
 }
 
-fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame) {
+fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame, mut log: log::Deoptimization) {
     let caller = frame.caller_slot();
     let abandoned = &thread.stress.abandoned_loops;
     let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
         thread.stress_callers();
-        let (frames, resumption) = frame.code.frames.pinned(|| thread.scope(|| rebuild(thread, registers, frame)))?;
+        let rebuilt = frame.code.frames.pinned(|| thread.scope(|| rebuild(thread, registers, frame, &mut log.objects)));
+        log.finish(thread, rebuilt.as_ref().map_or(&[], |rebuilt| &rebuilt.0));
+        let (frames, resumption) = rebuilt?;
         interpreter::resume(thread, frames, resumption)
     });
     abandoned.set(outer_loops);
@@ -78,10 +80,11 @@ fn rebuild(
     thread: &Thread,
     registers: &mut Registers,
     frame: CompiledFrame,
+    allocated: &mut Vec<&'static Class>,
 ) -> Result<(Vec<RebuiltFrame>, Resumption)> {
     let table = &frame.code.frames;
     let exception = thread.take_exception();
-    let mut rebuilder = Rebuilder { thread, table, variables: HashMap::new(), identities: HashMap::new() };
+    let mut rebuilder = Rebuilder { thread, table, allocated, variables: HashMap::new(), identities: HashMap::new() };
     let layouts: Vec<_> = table.frames_at(frame.stop).collect();
     layouts.iter().flat_map(|layout| &layout.registers).for_each(|entry| rebuilder.read(frame, entry.1));
     let result = match frame.stop.cause {
@@ -120,6 +123,7 @@ fn rebuild(
 struct Rebuilder<'a> {
     thread: &'a Thread,
     table: &'a FrameTable,
+    allocated: &'a mut Vec<&'static Class>,
     variables: HashMap<Variable, Value>,
     identities: HashMap<u32, Value>,
 }
@@ -170,6 +174,7 @@ impl Rebuilder<'_> {
     fn allocate(&mut self, object: &VirtualObject) -> Result<Value> {
         let fields = object.fields.iter().map(|field| self.value(field.2)).collect::<Result<Vec<_>>>()?;
         let class = Class::from_id(object.class);
+        self.allocated.push(class);
         let allocated = match object.length {
             Some(length) => self.thread.allocate_array(class, length as i32)?,
             None => self.thread.allocate_instance(class)?,

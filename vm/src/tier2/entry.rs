@@ -23,14 +23,23 @@ pub struct Entry(pub(super) &'static Code);
 /// The null filter: whether an argument in `frame` is a null that `version` has no room for.
 #[inline]
 pub(super) fn turns_back(version: &Version, frame: Frame) -> bool {
-    let refuses = |(register, passing): (u16, &Passing)| passing.refuses_null() && frame.get(register) == 0;
-    version.record != version.method.id && (0..).zip(&version.convention.parameters).any(refuses)
+    version.record != version.method.id && refused_null(version, frame).is_some()
+}
+
+/// The first such argument.
+#[inline]
+pub(super) fn refused_null(version: &Version, frame: Frame) -> Option<u16> {
+    let refuses = |&(register, passing): &(u16, &Passing)| passing.refuses_null() && frame.get(register) == 0;
+    (0..).zip(&version.convention.parameters).find(refuses).map(|(register, _)| register)
 }
 
 /// Runs compiled code on the registers of the frame that was just popped, with no safepoint since the
 /// entry was given. The next frame to be pushed overwrites them.
 pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
     let Version { convention, osr, .. } = code.version;
+    if osr.is_some() {
+        super::log::loop_entered(code);
+    }
     let mut registers = Registers::default();
     let mut words = Words::new(thread, &mut registers);
     for (index, passing) in convention.parameters.iter().enumerate() {

@@ -46,9 +46,34 @@ struct Interned {
     keeper: Root,
 }
 
-fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
+pub fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
     let code = Method::from_id(site.method).running_code();
     (code.op(site.pc), code.instruction(site.pc))
+}
+
+pub fn profile_at(site: Site) -> Profile {
+    let (op, instruction) = op_at(site);
+    let mut profile = Profile { null_seen: op.saw_null(), has_thrown: op.has_thrown(), ..Profile::default() };
+    match instruction {
+        Instruction::Invoke(_) => {
+            profile.classes.extend(op.call_site().into_iter().flat_map(|site| site.receivers()));
+            profile.classes.sort_by_key(|seen| std::cmp::Reverse(seen.1));
+            let counted = profile.classes.iter().fold(0u32, |sum, seen| sum.saturating_add(seen.1));
+            // Racing threads lose counts, so a difference means nothing unless the table is full.
+            if profile.classes.len() == profile.classes.inline_size() {
+                profile.other_classes = op.call_count().saturating_sub(counted.saturating_add(counted / 64));
+            }
+        }
+        Instruction::CheckCast { .. }
+        | Instruction::InstanceOf { .. }
+        | Instruction::ArrayLoad { ty: BasicType::Ref, .. }
+        | Instruction::ArrayStore { ty: BasicType::Ref, .. } => {
+            profile.classes.extend(op.seen_class().map(|class| (class, 1)));
+            profile.other_classes = op.saw_several_classes().into();
+        }
+        _ => {}
+    }
+    profile
 }
 
 fn can_run(method: &&'static Method) -> bool {
@@ -284,27 +309,7 @@ impl Host for Compilation<'_> {
     }
 
     fn profile(&self, site: Site) -> Profile {
-        let (op, instruction) = op_at(site);
-        let mut profile = Profile { null_seen: op.saw_null(), has_thrown: op.has_thrown(), ..Profile::default() };
-        match instruction {
-            Instruction::Invoke(_) => {
-                profile.classes.extend(op.call_site().into_iter().flat_map(|site| site.receivers()));
-                profile.classes.sort_by_key(|seen| std::cmp::Reverse(seen.1));
-                let counted = profile.classes.iter().fold(0u32, |sum, seen| sum.saturating_add(seen.1));
-                // Racing threads lose counts, so a difference means nothing unless the table is full.
-                if profile.classes.len() == profile.classes.inline_size() {
-                    profile.other_classes = op.call_count().saturating_sub(counted.saturating_add(counted / 64));
-                }
-            }
-            Instruction::CheckCast { .. }
-            | Instruction::InstanceOf { .. }
-            | Instruction::ArrayLoad { ty: BasicType::Ref, .. }
-            | Instruction::ArrayStore { ty: BasicType::Ref, .. } => {
-                profile.classes.extend(op.seen_class().map(|class| (class, 1)));
-                profile.other_classes = op.saw_several_classes().into();
-            }
-            _ => {}
-        }
+        let mut profile = profile_at(site);
         profile.classes.retain(|seen| self.rely_on(Class::from_id(seen.0)));
         profile
     }
@@ -327,6 +332,10 @@ impl Host for Compilation<'_> {
 
     fn failures(&self, site: Site, reason: DeoptReason) -> u32 {
         Method::from_id(site.method).tier2.existing().map_or(0, |tiering| tiering.failures(site.pc, reason))
+    }
+
+    fn forces_deoptimization(&self, site: Site) -> bool {
+        super::commands::starts_chosen_line(site) && self.failures(site, DeoptReason::Forced) == 0
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {

@@ -5,13 +5,16 @@ mod assumptions;
 mod code_cache;
 mod commands;
 mod compiler;
+pub mod control;
 mod deoptimize;
 mod describe;
 mod entry;
+mod evidence;
+pub mod explain;
 mod frames;
 mod helpers;
 mod host;
-mod log;
+pub mod log;
 mod marshal;
 mod policy;
 mod reclaim;
@@ -23,10 +26,10 @@ use jit::stubs::{self, Arrival};
 
 pub use self::assumptions::{class_linked, ownership_revoked, value_class_loaded};
 pub use self::entry::run;
-pub use self::frames::{deoptimize_nearest, describe_fault, forget_loads, visit_roots, walk};
+pub use self::frames::{deoptimize_nearest, describe_fault, forget_loads, java_frame, visit_roots, walk};
 pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
 pub use self::reclaim::{discard_code_of_dead_constants, running_constants};
-pub use self::version::MethodState;
+pub use self::version::{Code, MethodState};
 use crate::{Mode, vm};
 
 /// The addresses of the code between compiled methods and the runtime.
@@ -85,6 +88,11 @@ pub fn initialize() -> Result<(), String> {
         deoptimize_on_return: exit(Arrival::Return, deoptimize::on_return),
     });
     Ok(())
+}
+
+/// Whether a run of compiled frames returns to `address`.
+pub fn is_in_entry_stub(address: usize) -> bool {
+    STUBS.get().is_some_and(|stubs| (stubs.enter..stubs.interpret).contains(&address))
 }
 
 /// The first `MethodRecord::entry` of every method.

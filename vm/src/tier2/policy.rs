@@ -118,7 +118,7 @@ fn null_entry(thread: &Thread, frame: Frame, code: &'static Code) -> Option<Entr
     {
         return Some(Entry(tolerant));
     }
-    log::null_argument(code);
+    log::null_argument(code, frame);
     match vm().options.null_strategy {
         NullStrategy::Interpret => return None,
         NullStrategy::Profile => _ = code.invalidate(DeoptReason::NullValue),
@@ -158,7 +158,9 @@ pub fn loop_entry(thread: &Thread, frame: Frame, method: &'static Method, pc: Pc
         }
     }
     let iterations = tiering.counters.iterations_in_call.fetch_add(ITERATIONS_PER_VISIT, Relaxed);
-    if iterations / ITERATIONS_PER_CALL >= wait(method) && !tiering.is_queued.load(Relaxed) {
+    let is_due =
+        vm().options.loop_threshold.map_or(iterations / ITERATIONS_PER_CALL >= wait(method), |it| iterations >= it);
+    if is_due && !tiering.is_queued.load(Relaxed) {
         let class_in = |(reg, kind): (classfile::Reg, Kind)| {
             (reg, kind, (kind == Kind::Ref).then(|| frame.object(reg.0)).flatten().map(|object| object.class_id()))
         };

@@ -174,6 +174,10 @@ impl Tiering {
         self.versions.lock().iter().filter(|version| fits(version)).find_map(|version| version.code.get())
     }
 
+    pub fn all_code(&self) -> Vec<&'static Code> {
+        self.versions.lock().iter().filter_map(|version| version.code.get()).collect()
+    }
+
     pub fn loop_code(&self, pc: Pc) -> Option<&'static Code> {
         self.find_code(|version| version.osr.as_ref().is_some_and(|osr| osr.0 == pc))
     }
