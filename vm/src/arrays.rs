@@ -61,7 +61,15 @@ pub fn new_multi(thread: &Thread, class: &'static Class, lengths: &[i32]) -> Res
 /// `Values.newNullRestrictedArray`, for a value class.
 pub fn new_null_restricted(thread: &Thread, element: &'static Class, length: i32, initial: Handle) -> Result<Handle> {
     let array = thread.handle(thread.allocate_array(element.null_restricted_array_class(thread)?, length)?);
-    (0..length as usize).try_for_each(|index| store(thread, array.obj(), index, Some(initial.obj())))?;
+    if length > 0 {
+        store(thread, array.obj(), 0, Some(initial.obj()))?;
+    }
+    let mut filled = 1;
+    while filled < length {
+        let count = filled.min(length - filled);
+        copy(thread, Some(array.obj()), 0, Some(array.obj()), filled, count)?;
+        filled += count;
+    }
     Ok(array)
 }
 

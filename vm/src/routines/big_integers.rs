@@ -1,21 +1,15 @@
 //! `BigInteger`'s multiplications, on 64-bit limbs. The library keeps 32-bit digits, the highest first.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::{Routine, part, routines};
 use crate::heap::Obj;
-
-/// The lowest first.
-type Limbs = SmallVec<[u64; 128]>;
 
 pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
     (class == "java/math/BigInteger").then_some(routines! {
         Writes "implMultiplyToLen" "([II[II[I)[I" |x: Obj, x_length: usize, y: Obj, y_length: usize, result: Obj| {
-            store(&multiply(&load(x, x_length)?, &load(y, y_length)?), result, x_length + y_length)
+            product([x, y], [x_length, y_length], result, x_length + y_length)
         };
         Writes "implSquareToLen" "([II[II)[I" |x: Obj, length: usize, result: Obj, result_length: usize| {
-            let x = load(x, length)?;
-            store(&multiply(&x, &x), result, result_length)
+            product([x, x], [length, length], result, result_length)
         };
         Writes "implMontgomeryMultiply" "([I[I[IIJ[I)[I"
         |x: Obj, y: Obj, modulus: Obj, length: usize, inverse: u64, result: Obj| {
@@ -27,14 +21,23 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
     })
 }
 
+/// Runs `work` with zeroed limbs, which are on the stack if they are few.
 #[inline(always)]
-fn load(digits: Obj, length: usize) -> Option<Limbs> {
+fn with_limbs<T>(count: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
+    match count {
+        ..=16 => work(&mut [0; 16][..count]),
+        _ => work(&mut vec![0; count]),
+    }
+}
+
+/// Takes limbs from the start of `room` and fills them with the number, the lowest first.
+#[inline(always)]
+fn load<'a>(room: &mut &'a mut [u64], digits: Obj, length: usize) -> Option<&'a [u64]> {
+    let limbs = room.split_off_mut(..length.div_ceil(2))?;
     let (odd, pairs) = part::<u32>(digits, 0, length)?.as_rchunks::<2>();
-    let mut limbs: Limbs = smallvec![odd.first().map_or(0, |&digit| digit.into()); length.div_ceil(2)];
-    limbs
-        .iter_mut()
-        .zip(pairs.iter().rev())
-        .for_each(|(limb, &[high, low])| *limb = u64::from(high) << 32 | u64::from(low));
+    *limbs.last_mut()? = odd.first().map_or(0, |&digit| digit.into());
+    let join = |(limb, &[high, low]): (&mut u64, _)| *limb = u64::from(high) << 32 | u64::from(low);
+    limbs.iter_mut().zip(pairs.iter().rev()).for_each(join);
     Some(limbs)
 }
 
@@ -57,22 +60,40 @@ fn multiply_add(sum: &mut [u64], x: &[u64], factor: u64) -> u64 {
     carry
 }
 
+/// `product` starts as zero.
 #[inline(always)]
-fn multiply(x: &[u64], y: &[u64]) -> Limbs {
-    let mut product: Limbs = smallvec![0; x.len() + y.len()];
-    let limbs = &mut product[..];
+fn multiply(product: &mut [u64], x: &[u64], y: &[u64]) {
     for (place, &factor) in y.iter().enumerate() {
-        limbs[place + x.len()] = multiply_add(&mut limbs[place..], x, factor);
+        product[place + x.len()] = multiply_add(&mut product[place..], x, factor);
     }
-    product
+}
+
+#[inline(always)]
+fn product(operands: [Obj; 2], lengths: [usize; 2], result: Obj, result_length: usize) -> Option<Obj> {
+    with_limbs(2 * (lengths[0].div_ceil(2) + lengths[1].div_ceil(2)), |mut room| {
+        let (x, y) = (load(&mut room, operands[0], lengths[0])?, load(&mut room, operands[1], lengths[1])?);
+        if x.len() < y.len() {
+            multiply(room, y, x)
+        } else {
+            multiply(room, x, y)
+        }
+        store(room, result, result_length)
+    })
 }
 
 /// `x * y / 2^(32 * length)` modulo `modulus`. `inverse` is `-1 / modulus` modulo 2^64.
 #[inline(always)]
 fn montgomery(operands: [Obj; 3], length: usize, inverse: u64, result: Obj) -> Option<Obj> {
-    let [x, y, modulus] = operands;
-    let modulus = &load(modulus, length).filter(|_| length > 0 && length.is_multiple_of(2))?[..];
-    let product = &mut multiply(&load(x, length)?, &load(y, length)?)[..];
+    with_limbs(length.is_multiple_of(2).then_some(5 * length / 2)?, |mut room| {
+        let [x, y, modulus] = operands.map(|digits| load(&mut room, digits, length));
+        multiply(room, x?, y?);
+        store(reduce(room, modulus?, inverse), result, length)
+    })
+}
+
+/// Makes the low half of `product` zero by adding multiples of `modulus`, and gives the rest, reduced.
+#[inline(always)]
+fn reduce<'a>(product: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] {
     let mut overflows = false;
     for place in 0..modulus.len() {
         let factor = product[place].wrapping_mul(inverse);
@@ -87,5 +108,5 @@ fn montgomery(operands: [Obj; 3], length: usize, inverse: u64, result: Obj) -> O
         }
         overflows &= !borrows;
     }
-    store(high, result, length)
+    high
 }
