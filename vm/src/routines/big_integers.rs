@@ -36,7 +36,7 @@ fn load<'a>(room: &mut &'a mut [u64], digits: Obj, length: usize) -> Option<&'a 
     let limbs = room.split_off_mut(..length.div_ceil(2))?;
     let (odd, pairs) = part::<u32>(digits, 0, length)?.as_rchunks::<2>();
     *limbs.last_mut()? = odd.first().map_or(0, |&digit| digit.into());
-    let join = |(limb, &[high, low]): (&mut u64, _)| *limb = u64::from(high) << 32 | u64::from(low);
+    let join = |(limb, &[high, low]): (&mut u64, &[u32; 2])| *limb = u64::from(high) << 32 | u64::from(low);
     limbs.iter_mut().zip(pairs.iter().rev()).for_each(join);
     Some(limbs)
 }
