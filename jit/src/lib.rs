@@ -23,12 +23,12 @@ mod x64;
 use std::time::{Duration, Instant};
 
 use classfile::{Pc, Reg};
-use report::LoopChecks;
+use report::{Action, LoopChecks};
 
 pub use self::x64::{disassemble, stubs};
 use crate::abi::{ClassId, MethodId};
 use crate::convention::Convention;
-use crate::host::Host;
+use crate::host::{Host, Site};
 use crate::ir::Graph;
 use crate::metadata::Compiled;
 
@@ -39,7 +39,7 @@ pub struct Options {
     pub null_strategy: NullStrategy,
     /// Whether to keep the IR after each pass.
     pub dumps: bool,
-    /// Whether to list the guards, allocations and dispatched calls that are left.
+    /// Whether to list the guards, allocations and dispatched calls that are left, and what each pass did.
     pub explains: bool,
     /// Whether to note where each machine instruction came from.
     pub notes_origins: bool,
@@ -112,7 +112,8 @@ pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<
     let checks = if checks_before.is_empty() { Vec::new() } else { checks::count(&graph, &Default::default()) };
     let loops = checks_before.into_iter().filter_map(|(marker, checks_before)| {
         let checks = checks.iter().find(|entry| entry.0 == marker)?.1;
-        Some(LoopChecks { line: host.line(graph[marker].site), checks_before, checks })
+        let kept = if options.explains { checks::explain(&graph, host, marker) } else { Vec::new() };
+        Some(LoopChecks { line: host.line(graph[marker].site), checks_before, checks, kept })
     });
     let loops = loops.collect();
     let x64::Code { code, instruction_bytes, relocations, frames } =
@@ -124,6 +125,7 @@ pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<
         frames,
         bytecodes,
         loops,
+        optimizations: checks::summarize(host, &log.remarks),
         inlining,
         remains: if options.explains { remains::find(&graph, host) } else { Vec::new() },
         pass_times: log.times,
@@ -134,12 +136,18 @@ pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<
 fn optimize(graph: &mut Graph, log: &mut Log) {
     passes::clean(graph);
     log.finish("build", graph);
-    let mut settled = None;
+    let (mut settled, mut has_news) = (None, false);
     for pass in passes::PIPELINE {
-        if (pass.is_optional && !log.options.enables(pass.name)) || settled == Some(pass.name) {
+        has_news &= pass.is_follow_up;
+        let is_idle =
+            settled == Some(pass.name) || (pass.needs_loops && !graph.has_loops) || (pass.is_follow_up && !has_news);
+        if is_idle || (pass.is_optional && !log.options.enables(pass.name)) {
             continue;
         }
         let changed = (pass.run)(graph, log.host);
+        has_news |= changed;
+        let remarks = graph.remarks.drain(..).filter(|_| log.options.explains);
+        log.remarks.extend(remarks.map(|(action, site)| (pass.name, action, site)));
         if changed {
             passes::clean(graph);
             log.finish(pass.name, graph);
@@ -156,11 +164,12 @@ struct Log<'a> {
     since: Instant,
     times: Vec<(&'static str, Duration)>,
     dumps: Vec<(&'static str, String)>,
+    remarks: Vec<(&'static str, Action, Site)>,
 }
 
 impl<'a> Log<'a> {
     fn new(host: &'a dyn Host, options: &'a Options) -> Self {
-        Self { host, options, since: Instant::now(), times: Vec::new(), dumps: Vec::new() }
+        Self { host, options, since: Instant::now(), times: Vec::new(), dumps: Vec::new(), remarks: Vec::new() }
     }
 
     fn time(&mut self, phase: &'static str) {

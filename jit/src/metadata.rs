@@ -17,6 +17,7 @@ pub struct Compiled {
     pub frames: FrameTable,
     pub bytecodes: u32,
     pub loops: Vec<LoopChecks>,
+    pub optimizations: Vec<report::Optimization>,
     pub inlining: Vec<InlineDecision>,
     pub remains: Vec<crate::remains::Remnant>,
     pub pass_times: Vec<(&'static str, std::time::Duration)>,

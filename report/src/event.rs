@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Bytecode, Decisions, Evidence, Launch, Layout, MethodName, Place, SampleBatch};
+use crate::{Bytecode, Decisions, Evidence, KeptCheck, Launch, Layout, MethodName, Place, SampleBatch};
 
 /// The version of the log's format, given by its first line.
 pub const FORMAT: u32 = 1;
@@ -146,6 +146,8 @@ pub struct LoopChecks {
     pub checks_before: u32,
     /// As emitted.
     pub checks: u32,
+    #[serde(default)]
+    pub kept: Vec<KeptCheck>,
 }
 
 /// An instruction and the source that it came from, as far as the class file tells.

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Dominators;
-use crate::ir::{Block, Graph, Op, StateId};
+use crate::ir::{Block, Graph, Op, StateId, Value};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -40,9 +40,28 @@ pub struct Loop {
 impl Loop {
     /// The block that leads in, with the state in which the loop starts. Irreducible methods have none.
     pub fn entry(&self, graph: &Graph) -> Option<(Block, StateId)> {
-        let preheader = graph[self.header].predecessors[0];
-        let marker = graph[preheader].nodes.iter().rev().find(|&&node| graph[node].op == Op::LoopEntry)?;
-        Some((preheader, graph[*marker].state?))
+        Some((graph[self.header].predecessors[0], graph[self.marker(graph)?].state?))
+    }
+
+    /// The `LoopEntry`, which also names the loop in reports.
+    pub fn marker(&self, graph: &Graph) -> Option<Value> {
+        graph[graph[self.header].predecessors[0]].nodes.iter().copied().rfind(|&node| graph[node].op == Op::LoopEntry)
+    }
+
+    /// The state at the start of each pass, as long as the loop polls there.
+    pub fn top_state(&self, graph: &Graph) -> Option<StateId> {
+        let first = &graph[graph[self.header].nodes[0]];
+        first.state.filter(|_| first.op == Op::Poll)
+    }
+
+    /// Expected passes for each time that it is entered.
+    pub fn trips(&self, graph: &Graph) -> f32 {
+        let entries = graph[graph[self.header].predecessors[0]].frequency;
+        (graph[self.header].frequency / entries).max(1.0)
+    }
+
+    pub fn nodes<'a>(&'a self, graph: &'a Graph) -> impl Iterator<Item = Value> + 'a {
+        self.blocks.iter().flat_map(|&block| &graph[block].nodes).copied()
     }
 
     /// The blocks that jump back to the header, given that [`Self::entry`] exists.
@@ -185,7 +204,7 @@ impl Cfg {
     }
 
     /// Whether `value` is computed before the loop starts.
-    pub fn is_invariant(&self, graph: &Graph, value: crate::ir::Value, index: usize) -> bool {
+    pub fn is_invariant(&self, graph: &Graph, value: Value, index: usize) -> bool {
         match graph[value].block {
             Some(block) => !self.is_in_loop(block, index),
             None => graph[value].args.iter().all(|&part| self.is_invariant(graph, part, index)),

@@ -4,14 +4,16 @@ mod cfg;
 mod dominators;
 mod frequency;
 mod known;
+mod linear;
 mod memory;
 mod range;
 mod ssa;
 
-pub use cfg::{Cfg, reverse_postorder};
+pub use cfg::{Cfg, Loop, reverse_postorder};
 pub use dominators::Dominators;
 pub use frequency::rebalance;
 pub use known::{Conditions, Expression, Scoped};
+pub use linear::Linear;
 pub use memory::Aliases;
 pub use range::Range;
 pub use ssa::Definitions;

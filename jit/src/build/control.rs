@@ -150,6 +150,7 @@ impl Builder<'_> {
         let Some(header) = &flow.blocks[index].header else { return };
         let entering = self.scope().registers.clone();
         self.checkpoint_at(pc, &entering, if flow.is_reducible { Op::LoopEntry } else { Op::Checkpoint });
+        self.graph.has_loops |= flow.is_reducible;
         let block = self.graph.add_block(self.frequency() * header.trips);
         self.dominators.add(block, if flow.is_reducible { self.block } else { self.scope().entry });
         let mut phis = Vec::new();

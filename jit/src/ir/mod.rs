@@ -5,6 +5,7 @@
 //! is the way in. An `Int` is kept with its upper half zero.
 
 mod edit;
+mod kernel;
 mod op;
 mod print;
 mod types;
@@ -15,9 +16,11 @@ use std::ops::{Index, IndexMut};
 use classfile::{Kind, Reg};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use hashbrown::HashMap;
+use report::Action;
 use smallvec::SmallVec;
 
 pub use edit::Substitution;
+pub use kernel::*;
 pub use op::*;
 pub use print::print;
 pub use types::RefType;
@@ -35,7 +38,7 @@ macro_rules! indices {
         entity_impl!($name, $prefix);
     )*};
 }
-indices!(Value "v", Block "b", StateId "s", CallId "call", ShapeId "object", TableId "table");
+indices!(Value "v", Block "b", StateId "s", CallId "call", ShapeId "object", TableId "table", KernelId "kernel");
 
 pub type Args = SmallVec<[Value; 4]>;
 
@@ -121,6 +124,15 @@ pub struct Graph {
     pub shapes: PrimaryMap<ShapeId, Shape>,
     /// The index of a successor for each key.
     pub tables: PrimaryMap<TableId, Vec<u32>>,
+    pub kernels: PrimaryMap<KernelId, Kernel>,
+    /// Whether it was built with a loop that the loop passes can work on.
+    pub has_loops: bool,
+    /// Phis that their loop's exit test keeps from overflowing.
+    pub bounded_counters: Vec<Value>,
+    /// The headers of counted loops that have lost their poll, being sure to end soon.
+    pub tight_loops: Vec<Block>,
+    /// What the current pass has done, for reports.
+    pub remarks: Vec<(Action, Site)>,
     pub entry: Block,
     /// The kind of each parameter word.
     pub parameters: Vec<Kind>,
@@ -145,6 +157,11 @@ impl Graph {
             calls: PrimaryMap::new(),
             shapes: PrimaryMap::new(),
             tables: PrimaryMap::new(),
+            kernels: PrimaryMap::new(),
+            has_loops: false,
+            bounded_counters: Vec::new(),
+            tight_loops: Vec::new(),
+            remarks: Vec::new(),
             entry,
             parameters: Vec::new(),
             stable_arrays: HashMap::new(),
@@ -153,6 +170,10 @@ impl Graph {
             constants: HashMap::new(),
             replacements: Vec::new(),
         }
+    }
+
+    pub fn remark(&mut self, action: Action, site: Site) {
+        self.remarks.push((action, site));
     }
 
     /// A node that is not yet in the graph.

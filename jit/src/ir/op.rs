@@ -3,7 +3,7 @@
 use classfile::{BasicType, BinaryOp, Condition, Kind};
 use report::DeoptReason;
 
-use super::{CallId, ShapeId, TableId};
+use super::{CallId, KernelId, ShapeId, TableId};
 use crate::abi::{ClassId, HEADER_SIZE, Leaf};
 use crate::convention::Helper;
 use crate::host::{Effect, LeafFunction, ObjectId};
@@ -275,6 +275,9 @@ pub enum Op {
     Leaf(LeafFunction),
     /// `(base, offset)`: an address that must not be kept across a safepoint.
     Interior,
+    /// `(passes, pointers..., inputs...)`: makes some of the passes, and gives how many are left. Each reduction is a
+    /// `Result`.
+    Vector(KernelId),
     Poll,
 
     /// `(left, right)`: deoptimizes unless the test holds.
@@ -340,6 +343,7 @@ impl Op {
         match self {
             Store(access) => access.region != Region::Fresh,
             Atomic(..) | SequenceAcquire | MonitorEnter | MonitorExit | Call(_) | Helper(_) | Exception => true,
+            Vector(_) => true,
             Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Writes,
             Leaf(function) => matches!(function, LeafFunction::TryArrayCopy | LeafFunction::MoveBytes),
             _ => false,

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use classfile::Kind;
 use hashbrown::HashMap;
 
-use super::{Block, Graph, Op, Region, StateId, Value};
+use super::{Block, Graph, Kernel, Op, Region, StateId, Step, Value, VectorOp};
 use crate::abi::{self, ClassId};
 use crate::analysis::Cfg;
 use crate::host::Host;
@@ -19,6 +19,24 @@ pub fn print(graph: &Graph, host: &dyn Host, in_full: bool) -> String {
     let numbers = listed().filter(has_name).enumerate().map(|(number, &value)| (value, number)).collect();
     let mut printer = Printer { graph, host, cfg: &cfg, numbers, addresses: HashMap::new(), in_full };
     cfg.order.iter().map(|&block| printer.block(block)).collect()
+}
+
+fn kernel(kernel: &Kernel) -> String {
+    let line = |(position, step): (usize, &Step)| {
+        let op = match step.op {
+            VectorOp::Load(place) | VectorOp::Store(place) => {
+                let verb = if matches!(step.op, VectorOp::Load(_)) { "Load" } else { "Store" };
+                let (offset, step) = (place.record + place.offset as i32, kernel.streams[place.stream]);
+                format!("{verb}({:?} p{} {offset:+} step {step})", place.ty, place.stream)
+            }
+            VectorOp::Binary(op) => format!("{op:?}"),
+            VectorOp::Math(op) => format!("{op:?}"),
+            op => format!("{op:?}"),
+        };
+        let args: Vec<String> = step.args.iter().map(|arg| format!(" y{arg}")).collect();
+        format!("\n        y{position} = {op}{}", args.join(","))
+    };
+    kernel.steps.iter().enumerate().map(line).collect()
 }
 
 struct Printer<'a> {
@@ -64,6 +82,9 @@ impl Printer<'_> {
         if let Some(state) = node.state.filter(|_| self.in_full) {
             text += &self.state(state);
         }
+        if let Op::Vector(id) = node.op {
+            text += &kernel(&self.graph.kernels[id]);
+        }
         text
     }
 
@@ -76,6 +97,7 @@ impl Printer<'_> {
             Op::New(class) => format!("New({})", self.class(class)),
             Op::NewArray(class) => format!("NewArray({})", self.class(class)),
             Op::Call(_) => "Call".into(),
+            Op::Vector(id) => format!("Vector({} at a time)", self.graph.kernels[id].width),
             Op::Load(access) | Op::Store(access) => {
                 let verb = if matches!(op, Op::Load(_)) { "Load" } else { "Store" };
                 let scale = if access.scale == 0 { String::new() } else { format!(" *{}", access.scale) };

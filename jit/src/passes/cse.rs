@@ -6,6 +6,7 @@
 //! moved, and nothing is concluded from two different tests together.
 
 use cranelift_entity::SecondaryMap;
+use report::Action;
 
 use super::clean::only_input;
 use crate::analysis::{Aliases, Cfg, Conditions, Expression, Range, Scoped};
@@ -22,6 +23,15 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
 /// Only simplifies each node by itself.
 pub fn fold(graph: &mut Graph, host: &dyn Host) -> bool {
     walk(graph, host, false)
+}
+
+pub fn note_removal(graph: &mut Graph, node: Value) {
+    let action = match graph[node].op {
+        Op::Guard(..) => Action::RemovedCheck,
+        Op::Load(_) | Op::Length | Op::ClassOf => Action::RemovedLoad,
+        _ => Action::RemovedArithmetic,
+    };
+    graph.remark(action, graph[node].site);
 }
 
 fn walk(graph: &mut Graph, host: &dyn Host, shares: bool) -> bool {
@@ -88,7 +98,10 @@ impl Cse<'_> {
         for value in nodes {
             match self.node(block, value) {
                 Outcome::Keep => kept.push(value),
-                Outcome::Remove => self.changed = true,
+                Outcome::Remove => {
+                    note_removal(self.graph, value);
+                    self.changed = true;
+                }
                 Outcome::End => {
                     kept.push(value);
                     self.cut_successors(block);

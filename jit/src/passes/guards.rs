@@ -1,337 +1,313 @@
-//! Replaces the guards on a loop's induction variable with one test.
+//! Replaces the guards on a loop's induction variables with one test.
 //!
-//! Each such guard passes while the variable is in an interval with invariant ends. The end that the variable moves
-//! away from is checked once, before the loop. The ends that it moves towards are merged into their minimum, which
-//! also keeps the next step from overflowing, so the variable really is monotonic. All of that is computed in 64
-//! bits. The loop's own exit test takes the merged limit, and on leaving, the original test tells a normal exit from
-//! a failed check. A failed check deoptimizes to the top of that iteration, where the interpreter does whatever the
-//! program would have. With no such exit test, the first guard takes the merged limit.
+//! Such a guard passes if a few sums are not negative, each of which changes by a constant in every pass. They say
+//! both that the comparison holds and that nothing in it overflowed. A sum that does not shrink is checked once,
+//! before the loop. One that shrinks gives a limit for the counter, and the limits are merged into the nearest, which
+//! also keeps the counter from overflowing. The loop's own exit test takes the merged limit, and on leaving, the
+//! original test tells a normal exit from a failed check. A failed check deoptimizes to the top of that iteration,
+//! where the interpreter does whatever the program would have. With no such exit test, the first guard takes the
+//! merged limit.
 //!
-//! A counted innermost loop also loses its safepoint poll: it runs in strips, with a poll between them.
+//! The sums are computed in 64 bits, so those with `long` terms first check that these are far from overflowing.
 //!
 //! Null checks of new objects and checks that repeat a dominating one never get this far: see `simplify` and `cse`.
 
-use classfile::{BasicType, BinaryOp, Kind};
-use report::DeoptReason;
+use classfile::{BinaryOp, Kind};
+use report::{Action, DeoptReason};
+use smallvec::SmallVec;
 
-use super::compute_last;
-use super::induction::{Induction, Inductions, Interval};
+use super::induction::{Counted, Exit, Induction, Inductions, Prologue, exactly};
 use super::licm::may_anticipate;
-use crate::analysis::{Cfg, Range};
+use super::polls;
+use crate::analysis::{Cfg, Linear, Range};
 use crate::host::Host;
-use crate::ir::{Access, Block, Comparison, Graph, Math, Node, Op, StateId, Substitution, Test, Value};
+use crate::ir::{Comparison, Graph, Math, Node, Op, StateId, Test, Value};
 use crate::simplify::{decide, set_comparison};
 
 /// In a loop with fewer passes, computing the limit costs more than the checks.
-const FEWEST_TRIPS_TO_MERGE: f32 = 3.0;
-const FEWEST_TRIPS_TO_STRIP: f32 = 24.0;
-/// Passes between polls.
-const STRIP: i64 = 1 << 14;
+pub const FEWEST_TRIPS: f32 = 3.0;
+/// The magnitude that a `long` term is checked to be within.
+const LARGEST_TERM: i64 = 1 << 50;
+/// The magnitude that a `long` comparison's operands must stay within.
+const LARGEST_OPERAND: i128 = 1 << 54;
+const LARGEST_SUM: i128 = 1 << 62;
 
 pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     let cfg = Cfg::of(graph);
     let mut changed = false;
-    for index in 0..cfg.loops.len() {
-        let header = cfg.loops[index].header;
-        let Some((preheader, entry_state)) = cfg.loops[index].entry(graph) else { continue };
-        let poll = graph[header].nodes[0];
-        let (Op::Poll, Some(top_state)) = (graph[poll].op, graph[poll].state) else { continue };
-        graph.site = graph[entry_state].site;
-        let trips = graph[header].frequency / graph[preheader].frequency;
-        if trips < FEWEST_TRIPS_TO_MERGE || !may_anticipate(graph, host, &cfg, index, graph.site, header) {
+    for (index, body) in cfg.loops.iter().enumerate() {
+        let (Some((block, entry_state)), Some(top_state)) = (body.entry(graph), body.top_state(graph)) else {
             continue;
-        }
-        let inductions = Inductions::of(graph, &cfg, index);
-        let mut merger = Merger { graph, host, cfg: &cfg, index, header, preheader, entry_state, top_state, trips };
-        for &induction in &inductions.variables {
-            changed |= merger.merge(&inductions, induction);
+        };
+        graph.site = graph[entry_state].site;
+        if body.trips(graph) >= FEWEST_TRIPS && may_anticipate(graph, host, &cfg, index, graph.site, body.header) {
+            let before = Prologue { graph, host, block };
+            changed |= Merger { before, cfg: &cfg, index, entry_state, top_state }.merge().is_some();
         }
     }
     changed
 }
 
-/// `plus - minus + constant`, exactly.
-#[derive(Clone, Copy)]
-struct Bound {
-    plus: Option<Value>,
-    minus: Option<Value>,
-    constant: i64,
+/// `room + step * passes completed >= 0`
+struct Constraint {
+    room: Linear,
+    step: i128,
 }
 
-/// The branch at the top of a loop, with nothing visible before it.
-struct Exit {
-    stays: Comparison,
-    inside: Block,
-    outside: Block,
-    interval: Interval,
+/// A comparison, as constraints that together imply it.
+pub struct Check {
+    constraints: SmallVec<[Constraint; 3]>,
+    induction: Induction,
+}
+
+impl Check {
+    pub fn of(graph: &Graph, inductions: &Inductions, comparison: Comparison) -> Option<Self> {
+        let (least, most) = match graph.kind(comparison.left) {
+            Kind::Int => (i32::MIN.into(), i32::MAX.into()),
+            Kind::Long => (-LARGEST_OPERAND, LARGEST_OPERAND),
+            _ => return None,
+        };
+        let mut low = inductions.progression(graph, comparison.left)?;
+        let mut high = inductions.progression(graph, comparison.right)?;
+        let induction = low.induction.or(high.induction)?;
+        let (is_reversed, is_strict) = match comparison.test {
+            Test::Lt | Test::Below => (false, true),
+            Test::Le | Test::BelowEq => (false, false),
+            Test::Gt | Test::Above => (true, true),
+            Test::Ge | Test::AboveEq => (true, false),
+            // The two have not yet met.
+            Test::Ne => (low.step < high.step, true),
+            Test::Eq => return None,
+        };
+        if is_reversed {
+            std::mem::swap(&mut low, &mut high);
+        }
+        let least = if comparison.test.is_unsigned() { 0 } else { least };
+        let constraints = [
+            Constraint {
+                room: high.start.clone().plus(-1, &low.start).offset(-i128::from(is_strict)),
+                step: high.step - low.step,
+            },
+            Constraint { room: low.start.offset(-least), step: low.step },
+            Constraint { room: Linear::number(most).plus(-1, &high.start), step: -high.step },
+        ];
+        Some(Self { constraints: constraints.into(), induction })
+    }
+
+    /// Whether the sums that it needs fit in 64 bits.
+    fn suits(&self, graph: &Graph, counter: Induction) -> bool {
+        self.constraints.iter().all(|constraint| {
+            let (low, high) = extent(graph, &constraint.room);
+            let factor = if constraint.step < 0 { ratio(counter, constraint.step).0 } else { 1 };
+            constraint.step.abs() < 1 << 32 && low.abs().max(high.abs()).saturating_mul(factor) < LARGEST_SUM
+        })
+    }
+}
+
+/// How far the counter moves for each unit of `step`, in lowest terms.
+fn ratio(counter: Induction, step: i128) -> (i128, i128) {
+    let (stride, step) = (i128::from(counter.stride.abs()), step.abs());
+    let (mut common, mut rest) = (stride, step);
+    while rest != 0 {
+        (common, rest) = (rest, common % rest);
+    }
+    (stride / common, step / common)
+}
+
+fn is_modest(graph: &Graph, term: Value) -> bool {
+    Range { low: -LARGEST_TERM, high: LARGEST_TERM }.contains(Range::of(graph, term))
+}
+
+/// The least and the most that `sum` can be, once its terms have been checked to be modest.
+fn extent(graph: &Graph, sum: &Linear) -> (i128, i128) {
+    sum.terms.iter().fold((sum.constant, sum.constant), |(low, high), &(term, factor)| {
+        let range = Range::of(graph, term);
+        let [a, b] = [range.low, range.high].map(|end| i128::from(end.clamp(-LARGEST_TERM, LARGEST_TERM)) * factor);
+        (low + a.min(b), high + a.max(b))
+    })
+}
+
+fn fits_int(graph: &Graph, sum: &Linear) -> bool {
+    let (low, high) = extent(graph, sum);
+    i32::try_from(low).is_ok() && i32::try_from(high).is_ok()
+}
+
+/// Adds `sum` to a set of which only the least matters.
+fn keep_least(graph: &Graph, sums: &mut Vec<Linear>, sum: Linear) {
+    let is_at_least = |a: &Linear, b: &Linear| extent(graph, &a.clone().plus(-1, b)).0 >= 0;
+    if !sums.iter().any(|known| is_at_least(&sum, known)) {
+        sums.retain(|known| !is_at_least(known, &sum));
+        sums.push(sum);
+    }
 }
 
 struct Merger<'a> {
-    graph: &'a mut Graph,
-    host: &'a dyn Host,
+    before: Prologue<'a>,
     cfg: &'a Cfg,
     index: usize,
-    header: Block,
-    preheader: Block,
     entry_state: StateId,
     top_state: StateId,
-    trips: f32,
 }
 
 impl Merger<'_> {
-    fn merge(&mut self, inductions: &Inductions, induction: Induction) -> bool {
-        let mut checks = self.checks(inductions, induction);
-        let exit = self.exit(inductions).filter(|exit| exit.interval.induction == induction);
-        if exit.is_some() {
-            checks.retain(|check| self.graph[check.0].block != Some(self.header));
-        }
+    fn merge(&mut self) -> Option<()> {
+        let (graph, body) = (&*self.before.graph, &self.cfg.loops[self.index]);
+        let inductions = Inductions::of(graph, self.cfg, self.index);
+        inductions.variables.first()?;
+        let exit = Exit::of(graph, self.cfg, self.index).and_then(|exit| {
+            let check = Check::of(graph, &inductions, exit.stays)?;
+            (check.constraints[0].step < 0 && check.suits(graph, check.induction)).then_some((exit, check))
+        });
+        let mut guards = self.guards(&inductions);
+        let counter = exit.as_ref().map(|exit| &exit.1).or(guards.first().map(|guard| &guard.1))?.induction;
+        // The header also runs in the pass that leaves.
+        guards.retain(|guard| {
+            guard.1.suits(graph, counter) && (exit.is_none() || graph[guard.0].block != Some(body.header))
+        });
         let is_worthwhile = match exit {
-            Some(_) => !checks.is_empty() || self.can_drop_poll(),
-            None => checks.len() > 1 && self.first_covers_all(&checks),
-        };
-        if !is_worthwhile {
-            return false;
-        }
-        // Bounds are on the variable times the sign of its stride, which only ever grows.
-        let (mut floors, mut ceilings) = (Vec::new(), Vec::new());
-        let mut bases = Vec::new();
-        for interval in checks.iter().map(|check| &check.1).chain(exit.as_ref().map(|exit| &exit.interval)) {
-            let (floor, ceiling) = self.bounds(interval, &mut bases);
-            keep_tightest(&mut floors, floor, i64::max);
-            keep_tightest(&mut ceilings, ceiling, i64::min);
-        }
-        let last_safe = i64::from(i32::MAX) + i64::from(induction.stride < 0) - induction.stride.abs();
-        keep_tightest(&mut ceilings, Bound { plus: None, minus: None, constant: last_safe + 1 }, i64::min);
-
-        let start = self.progress(self.preheader, induction, self.graph[induction.phi].args[0]);
-        for floor in floors {
-            let mut is_above = Comparison::new(start, Test::Ge, self.evaluate(floor));
-            if decide(self.graph, &mut is_above) != Some(true) {
-                self.graph.insert_last(self.preheader, self.guard(is_above, self.entry_state));
+            Some(_) if guards.is_empty() => {
+                polls::would_gain(graph, body) && Counted::of(graph, self.cfg, self.index).is_none()
             }
+            Some(_) => true,
+            None => guards.len() > 1 && self.first_covers_all(&guards),
+        };
+        let start = exactly(graph, graph[counter.phi].args[0]);
+        (is_worthwhile && start.constant.abs() <= LARGEST_OPERAND).then_some(())?;
+
+        let checks = guards.iter().map(|guard| &guard.1).chain(exit.as_ref().map(|exit| &exit.1));
+        let constraints: Vec<&Constraint> = checks.flat_map(|check| &check.constraints).collect();
+        self.check_terms(constraints.iter().map(|constraint| &constraint.room).chain([&start]));
+        self.check_once(constraints.iter().filter(|constraint| constraint.step >= 0).copied());
+        let limit = self.limit(counter, &start, constraints.into_iter().filter(|constraint| constraint.step < 0));
+        let is_within = Comparison::new(counter.phi, counter.test(), limit);
+
+        let graph = &mut *self.before.graph;
+        let removed = &guards[usize::from(exit.is_none())..];
+        removed.iter().for_each(|guard| graph.remark(Action::MergedCheck, graph[guard.0].site));
+        for &block in &body.blocks {
+            graph[block].nodes.retain(|node| removed.iter().all(|guard| guard.0 != *node));
         }
-        let ceilings: Vec<Value> = ceilings.into_iter().map(|bound| self.evaluate(bound)).collect();
-        let ceiling = ceilings.into_iter().reduce(|a, b| self.long(self.preheader, Op::Math(Math::Min), &[a, b]));
-        let ceiling = ceiling.expect("there is always the bound against overflow");
-        let is_within = self.is_below(self.preheader, induction, ceiling);
-        let removed = &checks[usize::from(exit.is_none())..];
-        for &block in &self.cfg.loops[self.index].blocks {
-            self.graph[block].nodes.retain(|node| removed.iter().all(|check| check.0 != *node));
-        }
-        if let Some(exit) = exit {
-            self.fold_offsets(induction, &checks);
-            self.replace_exit(&exit, is_within, start, ceiling);
+        if let Some((exit, _)) = exit {
+            let leaving = graph.split_edge(body.header, exit.outside, graph[exit.outside].frequency);
+            graph.insert_last(leaving, predicate(graph, exit.stays.negated(graph), self.top_state));
+            graph[body.header].successors = [exit.inside, leaving].into();
+            let branch = graph.terminator(body.header);
+            set_comparison(&mut graph[branch], is_within);
+            graph.bounded_counters.push(counter.phi);
         } else {
-            let Node { block, state, .. } = self.graph[checks[0].0];
-            self.graph[checks[0].0] = Node { block, state, ..self.guard(is_within, self.top_state) };
+            let Node { block, state, .. } = graph[guards[0].0];
+            graph[guards[0].0] = Node { block, state, ..predicate(graph, is_within, self.top_state) };
         }
-        true
+        Some(())
     }
 
-    fn first_covers_all(&self, checks: &[(Value, Interval)]) -> bool {
-        let mut blocks = checks.iter().filter_map(|check| self.graph[check.0].block);
+    fn first_covers_all(&self, guards: &[(Value, Check)]) -> bool {
+        let graph = &*self.before.graph;
+        let mut blocks = guards.iter().filter_map(|guard| graph[guard.0].block);
         blocks.next().is_some_and(|first| {
-            self.cfg.runs_every_pass(self.graph, first, self.index)
-                && blocks.all(|other| self.cfg.dominates(first, other))
+            self.cfg.runs_every_pass(graph, first, self.index) && blocks.all(|other| self.cfg.dominates(first, other))
         })
     }
 
-    fn checks(&self, inductions: &Inductions, induction: Induction) -> Vec<(Value, Interval)> {
-        let graph = &*self.graph;
+    fn guards(&self, inductions: &Inductions) -> Vec<(Value, Check)> {
+        let (graph, host) = (&*self.before.graph, self.before.host);
         let blocks = self.cfg.loops[self.index].blocks.iter();
-        let blocks = blocks.filter(|&&block| may_anticipate(graph, self.host, self.cfg, self.index, graph.site, block));
+        let blocks = blocks.filter(|&&block| may_anticipate(graph, host, self.cfg, self.index, graph.site, block));
         let guards =
             blocks.flat_map(|&block| &graph[block].nodes).filter(|&&node| matches!(graph[node].op, Op::Guard(..)));
         let checks = guards.filter_map(|&guard| {
+            // That two numbers have never been equal does not say which is the greater.
             let comparison = graph.comparison(guard).filter(|comparison| comparison.test != Test::Ne)?;
-            Some((guard, inductions.interval(graph, comparison)?))
+            Some((guard, Check::of(graph, inductions, comparison)?))
         });
-        checks.filter(|check| check.1.induction == induction).collect()
+        checks.collect()
     }
 
-    fn exit(&self, inductions: &Inductions) -> Option<Exit> {
-        let (graph, header) = (&*self.graph, &self.graph[self.header]);
-        let taken = graph.comparison(graph.terminator(self.header))?;
-        let is_inside = |block| self.cfg.is_in_loop(block, self.index);
-        let (stays, inside, outside) = match header.successors[..] {
-            [a, b] if is_inside(a) && !is_inside(b) => (taken, a, b),
-            [a, b] if is_inside(b) && !is_inside(a) => (taken.negated(graph), b, a),
-            _ => return None,
-        };
-        let is_invisible = header.nodes.iter().all(|&node| !graph[node].op.has_side_effect());
-        Some(Exit { stays, inside, outside, interval: inductions.interval(graph, stays).filter(|_| is_invisible)? })
-    }
-
-    fn can_drop_poll(&self) -> bool {
-        let body = &self.cfg.loops[self.index];
-        let mut ops = body.blocks.iter().flat_map(|&block| &self.graph[block].nodes).map(|&node| self.graph[node].op);
-        body.is_innermost
-            && self.trips >= FEWEST_TRIPS_TO_STRIP
-            && !ops.any(|op| matches!(op, Op::Call(_) | Op::Leaf(_) | Op::NewArray(_) | Op::MonitorEnter))
-    }
-
-    /// The inclusive floor and the exclusive ceiling. `bases` remembers the sums of terms made so far.
-    fn bounds(&mut self, interval: &Interval, bases: &mut Vec<(Vec<(Value, i64)>, Value)>) -> (Bound, Bound) {
-        let Interval { induction, linear, low, high } = interval;
-        let base = (!linear.terms.is_empty()).then(|| {
-            bases.iter().find(|base| base.0 == linear.terms).map(|base| base.1).unwrap_or_else(|| {
-                let zero = self.graph.int(0);
-                let sum = linear.terms.iter().fold(zero, |sum, &(term, sign)| {
-                    let op = Op::Binary(if sign > 0 { BinaryOp::Add } else { BinaryOp::Sub });
-                    compute_last(self.graph, self.host, self.preheader, op, Kind::Int, &[sum, term])
-                });
-                bases.push((linear.terms.clone(), sum));
-                sum
-            })
-        });
-        if linear.sign * induction.stride > 0 {
-            let less_offset = |limit: &(Option<Value>, i64)| Bound {
-                plus: limit.0,
-                minus: base,
-                constant: limit.1 - linear.constant,
-            };
-            (less_offset(low), less_offset(high))
-        } else {
-            let from_offset = |limit: &(Option<Value>, i64)| Bound {
-                plus: base,
-                minus: limit.0,
-                constant: linear.constant - limit.1 + 1,
-            };
-            (from_offset(high), from_offset(low))
+    fn require(&mut self, mut comparison: Comparison) {
+        let graph = &mut *self.before.graph;
+        if decide(graph, &mut comparison) != Some(true) {
+            graph.insert_last(self.before.block, predicate(graph, comparison, self.entry_state));
         }
     }
 
-    fn long(&mut self, block: Block, op: Op, args: &[Value]) -> Value {
-        compute_last(self.graph, self.host, block, op, Kind::Long, args)
-    }
-
-    fn evaluate(&mut self, bound: Bound) -> Value {
-        let zero = self.graph.int(0);
-        let [plus, minus] = [bound.plus, bound.minus]
-            .map(|part| self.long(self.preheader, Op::Convert(BasicType::Long), &[part.unwrap_or(zero)]));
-        let difference = self.long(self.preheader, Op::Binary(BinaryOp::Sub), &[plus, minus]);
-        let constant = self.graph.long(bound.constant);
-        self.long(self.preheader, Op::Binary(BinaryOp::Add), &[difference, constant])
-    }
-
-    /// A value of the variable times the sign of its stride.
-    fn progress(&mut self, block: Block, induction: Induction, value: Value) -> Value {
-        let wide = self.long(block, Op::Convert(BasicType::Long), &[value]);
-        if induction.stride > 0 { wide } else { self.long(block, Op::Math(Math::Negate), &[wide]) }
-    }
-
-    /// The 32-bit test that the variable has not reached `ceiling`.
-    fn is_below(&mut self, block: Block, induction: Induction, ceiling: Value) -> Comparison {
-        let (limit, clamp, extreme, test) = if induction.stride > 0 {
-            (ceiling, Math::Max, i32::MIN, Test::Lt)
-        } else {
-            (self.long(block, Op::Math(Math::Negate), &[ceiling]), Math::Min, i32::MAX, Test::Gt)
-        };
-        let extreme = self.graph.long(extreme.into());
-        let limit = self.long(block, Op::Math(clamp), &[limit, extreme]);
-        let limit = compute_last(self.graph, self.host, block, Op::Convert(BasicType::Int), Kind::Int, &[limit]);
-        Comparison::new(induction.phi, test, limit)
-    }
-
-    fn guard(&self, comparison: Comparison, state: StateId) -> Node {
-        let op = Op::Guard(comparison.test, DeoptReason::LoopPredicate);
-        Node { state: Some(state), ..self.graph.node(op, None, &[comparison.left, comparison.right]) }
-    }
-
-    /// Moves the constant of `a[i + 1]` into the address, where `i` is now known not to be negative.
-    fn fold_offsets(&mut self, induction: Induction, checks: &[(Value, Interval)]) {
-        let from_zero = checks.iter().filter(|check| check.1.low == (None, 0));
-        let mut naturals: Vec<Value> = from_zero.map(|check| self.graph[check.0].args[0]).collect();
-        naturals.retain(|&index| !self.cfg.is_invariant(self.graph, index, self.index));
-        if induction.stride > 0 && Range::of(self.graph, self.graph[induction.phi].args[0]).low >= 0 {
-            naturals.push(induction.phi);
-        }
-        for &block in &self.cfg.loops[self.index].blocks {
-            for node in self.graph[block].nodes.clone().into_iter().filter(|_| block != self.header) {
-                let (Op::Load(access) | Op::Store(access)) = self.graph[node].op else { continue };
-                let Some(&index) = self.graph[node].args.get(1).filter(|_| access.scale != 0) else { continue };
-                if let (Op::Binary(BinaryOp::Add), &[natural, step]) =
-                    (self.graph[index].op, &self.graph[index].args[..])
-                    && naturals.contains(&natural)
-                    && let Some(step @ 0..=0xffff) = self.graph.integer(step)
-                {
-                    let moved = Access { offset: access.offset + step as i32 * i32::from(access.scale), ..access };
-                    let node = &mut self.graph[node];
-                    node.op = if matches!(node.op, Op::Load(_)) { Op::Load(moved) } else { Op::Store(moved) };
-                    node.args[1] = natural;
-                }
-            }
+    fn check_terms<'s>(&mut self, sums: impl Iterator<Item = &'s Linear>) {
+        let mut terms: Vec<Value> = sums.flat_map(|sum| &sum.terms).map(|term| term.0).collect();
+        terms.sort_unstable();
+        terms.dedup();
+        terms.retain(|&term| !is_modest(self.before.graph, term));
+        for term in terms {
+            let shifted = self.before.with(BinaryOp::Add, term, LARGEST_TERM);
+            let span = self.before.graph.long(2 * LARGEST_TERM);
+            self.require(Comparison::new(shifted, Test::BelowEq, span));
         }
     }
 
-    fn replace_exit(&mut self, exit: &Exit, is_within: Comparison, start: Value, ceiling: Value) {
-        let frequency = self.graph[exit.outside].frequency;
-        let leaving = self.graph.split_edge(self.header, exit.outside, frequency);
-        self.graph.insert_last(leaving, self.guard(exit.stays.negated(self.graph), self.top_state));
-        self.graph[self.header].successors = [exit.inside, leaving].into();
-        let mut test = is_within;
-        if self.can_drop_poll() {
-            let poll = self.graph[self.header].nodes.iter().position(|&node| self.graph[node].op == Op::Poll);
-            let poll = self.graph[self.header].nodes.remove(poll.expect("only one variable has the exit test"));
-            let longest = Range::of(self.graph, ceiling).high.saturating_sub(Range::of(self.graph, start).low);
-            if longest > STRIP * exit.interval.induction.stride.abs() {
-                test = self.run_in_strips(exit.interval.induction, poll, leaving, is_within, ceiling);
-            }
+    /// Each becomes a comparison of `int`s if it can, which an enclosing loop may merge in its turn.
+    fn check_once<'c>(&mut self, constraints: impl Iterator<Item = &'c Constraint>) {
+        let mut rooms = vec![Linear::number(0)];
+        constraints.for_each(|constraint| keep_least(self.before.graph, &mut rooms, constraint.room.clone()));
+        for room in rooms {
+            let gains = Linear { terms: room.terms.iter().copied().filter(|term| term.1 > 0).collect(), constant: 0 };
+            let sides = [0, room.constant].map(|constant| {
+                let left = gains.clone().offset(constant);
+                [left.clone(), left.plus(-1, &room)]
+            });
+            let narrow = sides.iter().find(|sides| sides.iter().all(|side| fits_int(self.before.graph, side)));
+            let wide = [room, Linear::number(0)];
+            let (sides, kind) = narrow.map_or((&wide, Kind::Long), |sides| (sides, Kind::Int));
+            let [left, right] = sides.each_ref().map(|side| self.before.evaluate(side, kind));
+            self.require(Comparison::new(left, Test::Ge, right));
         }
-        let branch = self.graph.terminator(self.header);
-        set_comparison(&mut self.graph[branch], test);
     }
 
-    /// Wraps the loop in another that polls, and gives the test for staying in the strip.
-    fn run_in_strips(
+    /// The value of the counter at or beyond which a constraint fails, or the next step would overflow.
+    fn limit<'c>(
         &mut self,
-        induction: Induction,
-        poll: Value,
-        leaving: Block,
-        is_within: Comparison,
-        ceiling: Value,
-    ) -> Comparison {
-        let graph = &mut *self.graph;
-        let outer = graph.split_edge(self.preheader, self.header, graph[self.preheader].frequency);
-        let between = graph.split_edge(self.header, leaving, graph[leaving].frequency);
-        let pause = graph.add_block(graph[outer].frequency * self.trips / STRIP as f32 * 0.1);
-        graph.append(pause, graph[poll].clone());
-        graph.jump(pause, outer);
-        graph[between].nodes.clear();
-        graph.append(
-            between,
-            graph.node(Op::Branch(is_within.negated(graph).test), None, &[is_within.left, is_within.right]),
-        );
-        graph.connect(between, pause);
-
-        let phis = graph[self.header].phis.clone();
-        for &phi in &phis {
-            let carried = graph.add_phi(outer, graph.kind(phi), &[graph[phi].args[0], phi]);
-            graph[carried].ty = graph[phi].ty;
-            graph[phi].args[0] = carried;
+        counter: Induction,
+        start: &Linear,
+        constraints: impl Iterator<Item = &'c Constraint>,
+    ) -> Value {
+        let (kind, sign) = (self.before.graph.kind(counter.phi), i128::from(counter.stride.signum()));
+        // These are limits times the sign of the stride, so that the least is the nearest.
+        let mut ceilings = Vec::new();
+        let mut limits = Vec::new();
+        for constraint in constraints {
+            let (factor, divisor) = ratio(counter, constraint.step);
+            let distance = constraint.room.times(factor).offset(divisor);
+            if divisor == 1 {
+                keep_least(self.before.graph, &mut ceilings, distance.plus(sign, start));
+                continue;
+            }
+            let distance = self.before.evaluate(&distance, Kind::Long);
+            let distance = match divisor.count_ones() {
+                1 => self.before.with(BinaryOp::Shr, distance, divisor.ilog2().into()),
+                _ => self.before.with(BinaryOp::Div, distance, divisor as i64),
+            };
+            let start = self.before.evaluate(start, Kind::Long);
+            limits.push(self.before.binary(if sign > 0 { BinaryOp::Add } else { BinaryOp::Sub }, start, distance));
         }
-        // The marker names the loop in reports, so it stays with the inner one.
-        let position = graph[self.preheader].nodes.iter().rposition(|&node| graph[node].op == Op::LoopEntry);
-        let position = position.expect("the loop has an entry");
-        let marker = graph[self.preheader].nodes[position];
-        graph[self.preheader].nodes[position] = graph.adopt(self.preheader, graph[marker].clone());
-        let mut on_entry = |graph: &mut Graph, value| if phis.contains(&value) { graph[value].args[0] } else { value };
-        self.entry_state = Substitution::default().state(graph, self.top_state, &mut on_entry);
-        graph[marker].state = Some(self.entry_state);
-        graph.place_last(outer, marker);
-        self.preheader = outer;
-
-        let start = self.progress(outer, induction, self.graph[induction.phi].args[0]);
-        let length = self.graph.long(STRIP * induction.stride.abs());
-        let end = self.long(outer, Op::Binary(BinaryOp::Add), &[start, length]);
-        let end = self.long(outer, Op::Math(Math::Min), &[end, ceiling]);
-        self.is_below(outer, induction, end)
+        if kind == Kind::Int {
+            let last_safe = i128::from(i32::MAX) + i128::from(sign < 0) - i128::from(counter.stride.abs());
+            keep_least(self.before.graph, &mut ceilings, Linear::number(last_safe + 1));
+        }
+        let sums: Vec<Linear> = ceilings.iter().map(|ceiling| ceiling.times(sign)).collect();
+        let is_narrow = limits.is_empty() && sums.iter().all(|sum| fits_int(self.before.graph, sum));
+        let width = if is_narrow { kind } else { Kind::Long };
+        limits.extend(sums.iter().map(|sum| self.before.evaluate(sum, width)));
+        let limit = limits.into_iter().reduce(|a, b| self.before.extremum(counter.nearer(), a, b));
+        let limit = limit.expect("whatever changes is heading for one of its bounds");
+        if width == kind {
+            return limit;
+        }
+        let (clamp, extreme) = if sign > 0 { (Math::Max, i32::MIN) } else { (Math::Min, i32::MAX) };
+        let extreme = self.before.graph.long(extreme.into());
+        let limit = self.before.extremum(clamp, limit, extreme);
+        self.before.convert(limit, kind)
     }
 }
 
-fn keep_tightest(bounds: &mut Vec<Bound>, new: Bound, tighter: fn(i64, i64) -> i64) {
-    match bounds.iter_mut().find(|bound| (bound.plus, bound.minus) == (new.plus, new.minus)) {
-        Some(bound) => bound.constant = tighter(bound.constant, new.constant),
-        None => bounds.push(new),
-    }
+/// A guard whose failure counts against the loop at the graph's current site.
+pub fn predicate(graph: &Graph, comparison: Comparison, state: StateId) -> Node {
+    let op = Op::Guard(comparison.test, DeoptReason::LoopPredicate);
+    Node { state: Some(state), ..graph.node(op, None, &[comparison.left, comparison.right]) }
 }

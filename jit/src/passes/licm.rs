@@ -7,7 +7,7 @@
 
 use classfile::{BinaryOp, Kind};
 use hashbrown::HashSet;
-use report::DeoptReason;
+use report::{Action, DeoptReason};
 
 use crate::analysis::{Aliases, Cfg};
 use crate::host::{Host, Site};
@@ -58,6 +58,48 @@ pub fn may_anticipate(graph: &Graph, host: &dyn Host, cfg: &Cfg, index: usize, s
     }
 }
 
+/// The nodes of a loop that would give the same in every pass, wherever they are.
+pub struct Steady(HashSet<Value>);
+
+impl Steady {
+    pub fn of(graph: &Graph, cfg: &Cfg, index: usize) -> Self {
+        Self::if_overwritten(graph, cfg, index, true)
+    }
+
+    /// Unless `minds_stores`, it takes the loop to write no memory.
+    pub fn if_overwritten(graph: &Graph, cfg: &Cfg, index: usize, minds_stores: bool) -> Self {
+        let mut aliases = Aliases::default();
+        let overwritten = if minds_stores { aliases.overwritten_in(graph, &cfg.loops[index].blocks) } else { 0 };
+        let mut steady = HashSet::new();
+        for node in cfg.loops[index].nodes(graph) {
+            let is_steady = |arg: &Value| cfg.is_invariant(graph, *arg, index) || steady.contains(arg);
+            if depends_only_on_operands(graph[node].op, &mut aliases, overwritten)
+                && graph[node].args.iter().all(is_steady)
+            {
+                steady.insert(node);
+            }
+        }
+        Self(steady)
+    }
+
+    pub fn contains(&self, node: Value) -> bool {
+        self.0.contains(&node)
+    }
+}
+
+fn is_test(op: Op) -> bool {
+    matches!(op, Op::Guard(..) | Op::Branch(_) | Op::Switch(_))
+}
+
+fn depends_only_on_operands(op: Op, aliases: &mut Aliases, overwritten: u64) -> bool {
+    match op {
+        Op::Load(access) if !op.is_pure() => {
+            access.region != Region::Any && overwritten >> aliases.class(access.region) & 1 == 0
+        }
+        op => op.is_pure() || is_test(op),
+    }
+}
+
 struct Hoister<'a> {
     graph: &'a mut Graph,
     host: &'a dyn Host,
@@ -79,13 +121,8 @@ impl Hoister<'_> {
     fn hoist(&mut self, block: Block, value: Value) -> bool {
         let node = &self.graph[value];
         let is_outside = |&arg: &Value| self.cfg.is_invariant(self.graph, arg, self.index);
-        let is_test = matches!(node.op, Op::Guard(..) | Op::Branch(_) | Op::Switch(_));
-        let is_steady = match node.op {
-            Op::Load(access) if !node.op.is_pure() => {
-                access.region != Region::Any && self.overwritten >> self.aliases.class(access.region) & 1 == 0
-            }
-            op => op.is_pure() || is_test,
-        };
+        let (is_test, site) = (is_test(node.op), node.site);
+        let is_steady = depends_only_on_operands(node.op, &mut self.aliases, self.overwritten);
         if !is_steady || !node.args.iter().all(|arg| is_outside(arg) || self.stuck.contains(arg)) {
             return false;
         }
@@ -98,6 +135,12 @@ impl Hoister<'_> {
             };
         if moves {
             self.graph.place_last(self.preheader, value);
+            let action = match self.graph[value].op {
+                Op::Guard(..) => Action::HoistedCheck,
+                Op::Load(_) | Op::Length | Op::ClassOf => Action::HoistedLoad,
+                _ => Action::HoistedArithmetic,
+            };
+            self.graph.remark(action, site);
         } else if is_test {
             self.is_conditional = true;
             self.note_tested(value, 6);

@@ -1,20 +1,31 @@
 //! The passes, and the one table that runs them.
 
+mod address;
 mod boxing;
 mod clean;
 mod cse;
 mod divide;
+mod duplicate;
 mod escape;
 mod guards;
 mod induction;
 mod licm;
+mod obstacles;
+mod peel;
 mod polls;
+mod pre;
 mod scalarize;
 mod select;
 mod sink;
+mod stores;
+mod strength;
 mod thread;
+mod unroll;
+mod unswitch;
+mod vectorize;
 
 pub use clean::clean;
+pub use obstacles::obstacles;
 
 use crate::host::Host;
 use crate::ir::{Block, Graph, Node, Op, Value};
@@ -28,11 +39,23 @@ pub struct Pass {
     pub run: fn(&mut Graph, &dyn Host) -> bool,
     /// Whether it is skipped when no pass has changed anything since it last ran.
     pub is_idempotent: bool,
+    /// Whether it is skipped in a method without loops.
+    pub needs_loops: bool,
+    /// Whether it is skipped unless the last pass that is not a follow-up changed something.
+    pub is_follow_up: bool,
 }
 
 impl Pass {
     const fn optional(name: &'static str, run: fn(&mut Graph, &dyn Host) -> bool) -> Self {
-        Self { name, is_optional: true, run, is_idempotent: false }
+        Self { name, is_optional: true, run, is_idempotent: false, needs_loops: false, is_follow_up: false }
+    }
+
+    const fn on_loops(name: &'static str, run: fn(&mut Graph, &dyn Host) -> bool) -> Self {
+        Self { needs_loops: true, ..Self::optional(name, run) }
+    }
+
+    const fn follow_up(self) -> Self {
+        Self { is_follow_up: true, ..self }
     }
 
     const fn required(name: &'static str, run: fn(&mut Graph, &dyn Host) -> bool) -> Self {
@@ -41,6 +64,7 @@ impl Pass {
 }
 
 const CSE: Pass = Pass { is_idempotent: true, ..Pass::optional("cse", cse::run) };
+const LICM: Pass = Pass::on_loops("licm", licm::run);
 
 pub const PIPELINE: &[Pass] = &[
     CSE, // forwards stores to loads, which unties objects from each other for `escape`
@@ -50,12 +74,27 @@ pub const PIPELINE: &[Pass] = &[
     Pass::required("box", boxing::run), // the last user of checkpoints
     Pass::optional("thread", thread::run),
     CSE,
-    Pass::optional("licm", licm::run), // makes array lengths invariant for `guards`
-    Pass::optional("guards", guards::run),
+    Pass::on_loops("unroll", unroll::run_fully),
+    CSE.follow_up(),
+    LICM,                              // makes array lengths invariant for `guards`
+    Pass::on_loops("peel", peel::run), // takes the checks that `licm` may not
+    CSE.follow_up(),
+    LICM.follow_up(),
+    Pass::on_loops("unswitch", unswitch::run),
+    CSE.follow_up(),
+    LICM.follow_up(),
+    Pass::on_loops("stores", stores::run),
+    Pass::on_loops("guards", guards::run), // from here on, no load may leave a loop
+    Pass::optional("pre", pre::run),
+    Pass::on_loops("strength", strength::run),
     Pass::optional("divide", divide::run),
     CSE,
     Pass::optional("select", select::run),
     Pass::optional("polls", polls::run),
+    Pass::on_loops("vectorize", vectorize::run),
+    Pass::on_loops("unroll", unroll::run),
+    CSE.follow_up(),
+    Pass::optional("address", address::run),
     Pass::optional("sink", sink::run),
 ];
 

@@ -1,15 +1,99 @@
-//! Removes the safepoint poll at the start of a method that calls nothing.
+//! Removes safepoint polls that are not needed to stop the thread soon.
 //!
-//! That poll is there for recursion, which can run for long without a loop. Every loop has a poll of its own.
+//! The poll at the start of a method is there for recursion, which can run for long without a loop, so a method that
+//! calls nothing loses it. A counted innermost loop that calls nothing loses its own: it runs in strips, inside
+//! another loop that polls between them. That leaves it tight, as `vectorize` and `unroll` need.
 
+use classfile::Kind;
+use report::Action;
+
+use super::duplicate::{inputs_at, move_entry};
+use super::induction::{Counted, Prologue};
+use crate::analysis::{Cfg, Loop, Range};
 use crate::host::Host;
-use crate::ir::{Graph, Op};
+use crate::ir::{Comparison, Graph, Op, Value};
+use crate::simplify::set_comparison;
 
-pub fn run(graph: &mut Graph, _: &dyn Host) -> bool {
+/// In a loop with fewer passes, starting a strip costs more than the polls.
+const FEWEST_TRIPS: f32 = 12.0;
+/// Passes between polls.
+const STRIP: i64 = 1 << 14;
+/// So that the length of a strip fits in an `int`.
+const LONGEST_STRIP: i64 = 1 << 30;
+
+pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
+    let mut changed = remove_at_entry(graph);
+    if !graph.has_loops {
+        return changed;
+    }
+    let cfg = Cfg::of(graph);
+    for (index, body) in cfg.loops.iter().enumerate() {
+        let Some(counted) = is_brief(graph, body).then(|| Counted::of(graph, &cfg, index)).flatten() else { continue };
+        let strip = (STRIP * counted.counter.stride.abs()).min(LONGEST_STRIP);
+        let (start, limit) = (Range::of(graph, counted.start(graph)), Range::of(graph, counted.limit));
+        let (near, far) = if counted.counter.stride > 0 { (start, limit) } else { (limit, start) };
+        let is_short = far.high.saturating_sub(near.low) <= strip;
+        if body.top_state(graph).is_none() || !(is_short || would_gain(graph, body)) {
+            continue;
+        }
+        let poll = graph[body.header].nodes[0];
+        graph.site = graph[poll].site;
+        graph.remark(if is_short { Action::RemovedPoll } else { Action::MadeStrips }, graph.site);
+        if !is_short {
+            run_in_strips(graph, host, body, counted, poll, strip);
+        }
+        graph[body.header].nodes.remove(0);
+        graph.tight_loops.push(body.header);
+        changed = true;
+    }
+    changed
+}
+
+fn remove_at_entry(graph: &mut Graph) -> bool {
     if graph.blocks.values().flat_map(|block| &block.nodes).any(|&node| matches!(graph[node].op, Op::Call(_))) {
         return false;
     }
     let entry = graph.entry;
     let poll = graph[entry].nodes.iter().position(|&node| graph[node].op == Op::Poll);
     poll.map(|poll| graph[entry].nodes.remove(poll)).is_some()
+}
+
+/// Whether one pass takes a short and bounded time.
+fn is_brief(graph: &Graph, body: &Loop) -> bool {
+    let can_take_long = |node: Value| {
+        matches!(graph[node].op, Op::Call(_) | Op::Helper(_) | Op::Leaf(_) | Op::NewArray(_) | Op::MonitorEnter)
+    };
+    body.is_innermost && !body.nodes(graph).any(can_take_long)
+}
+
+/// Whether the loop would run in strips if it were counted.
+pub fn would_gain(graph: &Graph, body: &Loop) -> bool {
+    body.trips(graph) >= FEWEST_TRIPS && is_brief(graph, body)
+}
+
+fn run_in_strips(graph: &mut Graph, host: &dyn Host, body: &Loop, counted: Counted, poll: Value, strip: i64) {
+    let Counted { preheader, header, counter, limit, exit } = counted;
+    let pauses = graph[header].frequency / STRIP as f32 * 0.1;
+    let outer = graph.split_edge(preheader, header, graph[preheader].frequency);
+    let between = graph.split_edge(header, exit.outside, graph[exit.outside].frequency);
+    let pause = graph.add_block(pauses);
+    graph.append(pause, graph[poll].clone());
+    graph.jump(pause, outer);
+    graph[between].nodes.clear();
+    graph.append(between, graph.node(Op::Branch(counter.test().negated(Kind::Int)), None, &[counter.phi, limit]));
+    graph.connect(between, pause);
+
+    for (phi, input) in graph[header].phis.clone().into_iter().zip(inputs_at(graph, header, outer)) {
+        let carried = graph.add_phi(outer, graph.kind(phi), &[input, phi]);
+        graph[carried].ty = graph[phi].ty;
+        graph[phi].args[0] = carried;
+    }
+    move_entry(graph, body, preheader);
+    let start = counted.start(graph);
+    let mut before = Prologue { graph, host, block: outer };
+    let end = before.saturating_add(start, strip * counter.stride.signum());
+    let end = before.extremum(counter.nearer(), end, limit);
+    graph[header].successors = [exit.inside, between].into();
+    let branch = graph.terminator(header);
+    set_comparison(&mut graph[branch], Comparison::new(counter.phi, counter.test(), end));
 }

@@ -4,6 +4,7 @@
 //! predicted well and stays.
 
 use classfile::{BinaryOp, Kind};
+use report::Action;
 
 use crate::analysis::Cfg;
 use crate::host::Host;
@@ -64,6 +65,7 @@ fn convert(graph: &mut Graph, block: Block) -> Option<()> {
         let node = choice(graph, comparison, graph[phi].args[so], graph[phi].args[not]);
         graph[phi].args[so] = graph.insert_last(block, node);
     }
+    graph.remark(Action::MadeSelect, graph[graph.terminator(block)].site);
     graph.keep_successor(block, arms[0]);
     Some(())
 }

@@ -111,15 +111,17 @@ pub enum Unary {
 }
 
 /// The prefix, opcode map and opcode of a VEX instruction.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Vex {
     pub prefix: Prefix,
     pub map: u8,
     pub opcode: u8,
     pub wide: bool,
+    /// Whether it works on 256 bits.
+    pub is_ymm: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Prefix {
     None,
     P66,
@@ -129,7 +131,11 @@ pub enum Prefix {
 
 impl Vex {
     pub const fn new(prefix: Prefix, map: u8, opcode: u8) -> Self {
-        Self { prefix, map, opcode, wide: false }
+        Self { prefix, map, opcode, wide: false, is_ymm: false }
+    }
+
+    pub const fn on_ymm(self) -> Self {
+        Self { is_ymm: true, ..self }
     }
 
     pub fn sized(self, size: Size) -> Self {
@@ -298,7 +304,7 @@ impl Assembler {
     /// `second` is the operand in the prefix, if the instruction has one.
     pub fn vex(&mut self, vex: Vex, reg: Rm, second: Option<Rm>, rm: Rm, immediate: &[u8]) {
         let extensions = Self::extensions(reg.number(), rm);
-        let tail = (!second.map_or(0, Rm::number) & 15) << 3 | vex.prefix as u8;
+        let tail = (!second.map_or(0, Rm::number) & 15) << 3 | u8::from(vex.is_ymm) << 2 | vex.prefix as u8;
         if extensions & 3 == 0 && vex.map == 1 && !vex.wide {
             self.bytes.extend([0xc5, (!extensions & 4) << 5 | tail, vex.opcode]);
         } else {

@@ -94,7 +94,9 @@ impl Lowering<'_> {
 
     pub fn result(&mut self, call: Value, index: u16) {
         self.results.entry(call).or_default().push((index, self.node));
-        self.load_if_transferred(self.result_place(call, index));
+        if matches!(self.graph[call].op, Op::Call(_)) {
+            self.load_if_transferred(self.result_place(call, index));
+        }
     }
 
     pub fn call(&mut self, id: CallId, args: &[Value]) {

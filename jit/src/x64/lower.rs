@@ -198,6 +198,8 @@ impl Lowering<'_> {
             Op::NewArray(class) => self.allocate(class, Some(args[0])),
             Op::MonitorEnter | Op::MonitorExit => self.monitor(node.op == Op::MonitorEnter, args[0]),
             Op::Poll => self.poll(),
+            Op::Vector(id) => self.kernel(id, args),
+            Op::Checkpoint => {}
             Op::Parameter(index) => self.parameter(index),
             Op::Result(index) => self.result(args[0], index),
             Op::Exception => self.take_exception(),

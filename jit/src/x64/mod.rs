@@ -20,6 +20,7 @@ mod memory;
 mod stack_maps;
 mod states;
 pub mod stubs;
+pub mod vectors;
 
 pub use self::disassembly::disassemble;
 use crate::analysis::Cfg;
