@@ -3,7 +3,6 @@
 //! A tight loop gets a copy before it that makes several passes for each test, while that many are left. The loop
 //! itself makes the rest. A loop with a small constant number of passes is replaced by them.
 
-use classfile::Kind;
 use report::Action;
 
 use super::duplicate::{PassCopier, Start, move_entry, size, take_entry};
@@ -69,11 +68,10 @@ fn unroll(
     let position = graph[header].phis.iter().position(|&phi| phi == counter.phi).expect("the counter is a phi");
 
     let top = Start::before(graph, header).open_loop(graph, header, graph[header].frequency * share);
-    let done = counter.test().negated(Kind::Int);
-    graph.append(top.block, graph.node(Op::Branch(done), None, &[top.inputs[position], limit]));
+    graph.append(top.block, graph.node(Op::Branch(counter.test()), None, &[top.inputs[position], limit]));
     let [after, first] = [entries, graph[exit.inside].frequency * share].map(|frequency| graph.add_block(frequency));
-    graph.connect(top.block, after);
     graph.connect(top.block, first);
+    graph.connect(top.block, after);
     let mut copier = PassCopier { blocks: &body.blocks, share, known: Some(exit.inside), definitions };
     let first = Start { block: first, inputs: top.inputs.clone() };
     (0..copies).fold(first, |start, _| copier.pass(graph, start)).close_loop(graph, top.block);

@@ -1,7 +1,7 @@
-//! `licm` and `guards`.
+//! `licm`, `guards` and `polls`.
 
 use insta::assert_snapshot;
-use report::DeoptReason;
+use report::{DeoptReason, Obstacle};
 
 use super::World;
 
@@ -18,34 +18,32 @@ const CLEAR: &str = "
 
 #[test]
 fn the_checks_of_an_unrolled_fill_merge_into_the_loop_test() {
-    assert_snapshot!(World::of("f int[]", CLEAR).ir(), @"
+    assert_snapshot!(World::of("f int[]", CLEAR).without("vectorize").without("unroll").ir(), @"
     b0:
         v0 = Parameter(0)
         LoopEntry
         Guard(Ne, loop_predicate) v0, null
         v1 = Length v0
-        v2 = ZeroExtend v1
-        v3 = Add v2, -1L
-        v4 = Min v3, 5000L
-        v5 = Convert(Int) v4
+        v2 = Add v1, -1
+        v3 = Min v2, 5000
         Jump -> b1
     b1: from b0, b2
-        v6 = Phi 0, v7
-        Branch(Lt) v6, v5 -> b2, b3
+        v4 = Phi 0, v5
+        Branch(Lt) v4, v3 -> b2, b3
     b2:
-        Store(Int *4 +16) v0, v6, 0
-        Store(Int *4 +20) v0, v6, 0
-        v7 = Add v6, 2
+        Store(Int *4 +16) v0, v4, 0
+        Store(Int *4 +20) v0, v4, 0
+        v5 = Add v4, 2
         Jump -> b1
     b3:
-        Guard(Ge, loop_predicate) v6, 5000
+        Guard(Ge, loop_predicate) v4, 5000
         Return
     ");
 }
 
 #[test]
 fn a_loop_whose_bets_keep_failing_keeps_its_checks() {
-    assert_snapshot!(World::of("f int[]", CLEAR).having_failed(DeoptReason::LoopPredicate, 2).ir(), @"
+    assert_snapshot!(World::of("f int[]", CLEAR).having_failed(DeoptReason::LoopPredicate, 2).without("peel").ir(), @"
     b0:
         v0 = Parameter(0)
         LoopEntry
@@ -63,7 +61,7 @@ fn a_loop_whose_bets_keep_failing_keeps_its_checks() {
         Store(Int *4 +16) v0, v1, 0
         v3 = Add v1, 1
         Guard(Below, range_check) v3, v2
-        Store(Int *4 +16) v0, v3, 0
+        Store(Int *4 +20) v0, v1, 0
         v4 = Add v1, 2
         Jump -> b1
     ");
@@ -86,26 +84,22 @@ fn counting_down_checks_the_upper_bound_once() {
         LoopEntry
         Guard(Ne, loop_predicate) v0, null
         v2 = Length v0
-        v3 = Convert(Long) v1
-        v4 = Negate v3
-        v5 = ZeroExtend v2
-        v6 = Sub 0L, v5
-        v7 = Add v6, 1L
-        Guard(Ge, loop_predicate) v4, v7
+        v3 = Add v2, -1
+        Guard(Ge, loop_predicate) v3, v1
         Jump -> b1
     b1: from b0, b2
-        v8 = Phi v1, v12
-        v9 = Phi 0, v11
+        v4 = Phi v1, v8
+        v5 = Phi 0, v7
         Poll
-        Branch(Gt) v8, -1 -> b2, b3
+        Branch(Gt) v4, -1 -> b2, b3
     b2:
-        v10 = Load(Int *4 +16) v0, v8
-        v11 = Add v9, v10
-        v12 = Add v8, -1
+        v6 = Load(Int *4 +16) v0, v4
+        v7 = Add v5, v6
+        v8 = Add v4, -1
         Jump -> b1
     b3:
-        Guard(Lt, loop_predicate) v8, 0
-        Return v9
+        Guard(Lt, loop_predicate) v4, 0
+        Return v5
     ");
 }
 
@@ -149,33 +143,30 @@ fn a_long_loop_polls_between_strips() {
         i1 = i1 + 1
         goto top
         end: return i2";
-    assert_snapshot!(World::of("f int -> int", body).ir(), @"
+    assert_snapshot!(World::of("f int -> int", body).without("unroll").ir(), @"
     b0:
         v0 = Parameter(0)
-        LoopEntry
-        v1 = Convert(Long) v0
         Jump -> b1
     b1: from b0, b6
-        v2 = Phi 0, v8
-        v3 = Phi 1, v9
+        v1 = Phi 0, v6
+        v2 = Phi 1, v7
         LoopEntry
-        v4 = Convert(Long) v2
-        v5 = Add v4, 16384L
-        v6 = Min v5, v1
-        v7 = Convert(Int) v6
+        v3 = Min v1, 2147467263
+        v4 = Add v3, 16384
+        v5 = Min v4, v0
         Jump -> b2
     b2: from b1, b3
-        v8 = Phi v2, v11
-        v9 = Phi v3, v10
-        Branch(Lt) v8, v7 -> b3, b4
+        v6 = Phi v1, v9
+        v7 = Phi v2, v8
+        Branch(Lt) v6, v5 -> b3, b4
     b3:
-        v10 = Mul v9, v9
-        v11 = Add v8, 1
+        v8 = Mul v7, v7
+        v9 = Add v6, 1
         Jump -> b2
     b4:
-        Branch(Ge) v8, v0 -> b5, b6
+        Branch(Ge) v6, v0 -> b5, b6
     b5:
-        Return v9
+        Return v7
     b6:
         Poll
         Jump -> b1
@@ -282,5 +273,112 @@ fn a_loop_with_two_entries_compiles() {
 #[test]
 fn the_report_counts_seven_checks_and_then_one() {
     let loops = World::of("f int[]", CLEAR).compiled().loops;
-    assert_eq!(loops, [report::LoopChecks { line: Some(2), checks_before: 7, checks: 1 }]);
+    assert_eq!(loops, [report::LoopChecks { line: Some(2), checks_before: 7, checks: 1, kept: Vec::new() }]);
+}
+
+/// For each loop, the checks as built and why each of the others stays.
+fn kept(world: World) -> Vec<(u32, Vec<Obstacle>)> {
+    let loops = world.explaining().compiled().loops.into_iter();
+    loops.map(|body| (body.checks_before, body.kept.iter().map(|check| check.why).collect())).collect()
+}
+
+#[test]
+fn a_scaled_index_and_a_second_variable_merge_into_the_counter() {
+    let body = "
+        i3 = 0
+        top: if i3 >= i2 goto end 1 10
+        i4 = i3 * 2
+        i5 = r0 @ i4
+        r0 @ i1 = i5
+        i1 = i1 - 3
+        i3 = i3 + 1
+        goto top
+        end: return";
+    assert_snapshot!(World::of("f int[] int int", body).without("divide").ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        v2 = Parameter(2)
+        LoopEntry
+        Guard(Ne, loop_predicate) v0, null
+        v3 = Length v0
+        v4 = Add v3, -1
+        Guard(Ge, loop_predicate) v4, v1
+        v5 = ZeroExtend v3
+        v6 = Add v5, 1L
+        v7 = Shr v6, 1
+        v8 = Convert(Long) v1
+        v9 = Add v8, 3L
+        v10 = Div v9, 3L
+        v11 = Convert(Long) v2
+        v12 = Min v7, v10
+        v13 = Min v12, v11
+        v14 = Max v13, -2147483648L
+        v15 = Convert(Int) v14
+        Jump -> b1
+    b1: from b0, b2
+        v16 = Phi v1, v20
+        v17 = Phi 0, v21
+        Poll
+        Branch(Lt) v17, v15 -> b2, b3
+    b2:
+        v18 = Shl v17, 1
+        v19 = Load(Int *4 +16) v0, v18
+        Store(Int *4 +16) v0, v16, v19
+        v20 = Add v16, -3
+        v21 = Add v17, 1
+        Jump -> b1
+    b3:
+        Guard(Ge, loop_predicate) v17, v2
+        Return
+    ");
+}
+
+#[test]
+fn a_long_counter_is_checked_to_be_far_from_overflow() {
+    let body = "
+        top: if l0 >= l1 goto end 1 10
+        if l0 < 0 goto end 0 100
+        if l0 > 5000 goto end 0 100
+        l0 = l0 + 2
+        goto top
+        end: return l0";
+    assert_snapshot!(World::of("f long long -> long", body).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        LoopEntry
+        v2 = Add v0, 1125899906842624L
+        Guard(BelowEq, loop_predicate) v2, 2251799813685248L
+        v3 = Add v1, 1125899906842624L
+        Guard(BelowEq, loop_predicate) v3, 2251799813685248L
+        Guard(Ge, loop_predicate) v0, 0L
+        v4 = Min 5001L, v1
+        Jump -> b1
+    b1: from b0, b2
+        v5 = Phi v0, v6
+        Poll
+        Branch(Lt) v5, v4 -> b2, b3
+    b2:
+        v6 = Add v5, 2L
+        Jump -> b1
+    b3:
+        Guard(Ge, loop_predicate) v5, v1
+        Return v5
+    ");
+}
+
+#[test]
+fn each_guard_that_stays_says_why() {
+    let gather = "
+        i1 = 0
+        top: if i1 >= 100 goto end 1 10
+        i2 = r0 @ i1
+        r0 @ i2 = i1
+        i1 = i1 + 1
+        goto top
+        end: return";
+    assert_eq!(kept(World::of("f int[]", gather)), [(7, vec![Obstacle::Exit, Obstacle::Irregular])]);
+    let failed = World::of("f int[]", CLEAR).having_failed(DeoptReason::LoopPredicate, 2);
+    assert_eq!(kept(failed), [(7, vec![Obstacle::Exit, Obstacle::BetFailed, Obstacle::BetFailed])]);
 }

@@ -44,6 +44,7 @@ pub struct World {
     options: Options,
     failure: Option<(DeoptReason, u32)>,
     null_seen: bool,
+    class_seen: Option<ClassId>,
     ownership: Ownership,
 }
 
@@ -51,8 +52,14 @@ impl World {
     /// A world in which this method is the one to compile. A signature is `name type... -> type`.
     pub fn of(signature: &'static str, body: &'static str) -> Self {
         let ownership = Ownership::Thread(7);
-        let world =
-            Self { methods: Vec::new(), options: Options::default(), failure: None, null_seen: false, ownership };
+        let world = Self {
+            methods: Vec::new(),
+            options: Options::default(),
+            failure: None,
+            null_seen: false,
+            class_seen: None,
+            ownership,
+        };
         world
             .with(signature, body)
             .with("opaque Object", "")
@@ -94,6 +101,21 @@ impl World {
     /// Every site has lost this bet so many times.
     pub fn having_failed(self, reason: DeoptReason, times: u32) -> Self {
         Self { failure: Some((reason, times)), ..self }
+    }
+
+    /// Every array access and type test has met only this class.
+    pub fn having_seen(self, class: &str) -> Self {
+        Self { class_seen: class_named(class), ..self }
+    }
+
+    pub fn explaining(mut self) -> Self {
+        self.options.explains = true;
+        self
+    }
+
+    pub fn actions_of(self, pass: &str) -> Vec<report::Action> {
+        let optimizations = self.explaining().compiled().optimizations.into_iter();
+        optimizations.filter(|done| done.pass == pass).map(|done| done.action).collect()
     }
 
     pub fn having_seen_null(self) -> Self {
@@ -257,7 +279,11 @@ impl Host for World {
     }
 
     fn profile(&self, _: Site) -> Profile {
-        Profile { null_seen: self.null_seen, ..Profile::default() }
+        Profile {
+            null_seen: self.null_seen,
+            classes: self.class_seen.map(|class| (class, 100)).into_iter().collect(),
+            ..Profile::default()
+        }
     }
 
     fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]> {
