@@ -31,6 +31,7 @@ parts! {
         pub guards: Vec<KeptGuard>,
         pub allocations: Vec<KeptAllocation>,
         pub dispatches: Vec<KeptDispatch>,
+        pub optimizations: Vec<crate::Optimization>,
     }
 
     /// A line within one compilation.

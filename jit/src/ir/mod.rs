@@ -172,6 +172,11 @@ impl Graph {
         }
     }
 
+    /// Makes new nodes come from where `node` did.
+    pub fn work_at(&mut self, node: Value) {
+        (self.site, self.inlined) = (self[node].site, self[node].inlined);
+    }
+
     pub fn remark(&mut self, action: Action, site: Site) {
         self.remarks.push((action, site));
     }

@@ -39,7 +39,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
         let (Some((block, entry_state)), Some(top_state)) = (body.entry(graph), body.top_state(graph)) else {
             continue;
         };
-        graph.site = graph[entry_state].site;
+        graph.work_at(graph[body.header].nodes[0]);
         if body.trips(graph) >= FEWEST_TRIPS && may_anticipate(graph, host, &cfg, index, graph.site, body.header) {
             let before = Prologue { graph, host, block };
             changed |= Merger { before, cfg: &cfg, index, entry_state, top_state }.merge().is_some();

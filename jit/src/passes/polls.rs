@@ -37,7 +37,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
             continue;
         }
         let poll = graph[body.header].nodes[0];
-        graph.site = graph[poll].site;
+        graph.work_at(poll);
         graph.remark(if is_short { Action::RemovedPoll } else { Action::MadeStrips }, graph.site);
         if !is_short {
             run_in_strips(graph, host, body, counted, poll, strip);

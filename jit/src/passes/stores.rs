@@ -38,7 +38,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
             {
                 continue;
             }
-            graph.site = site;
+            graph.work_at(guard);
             let null = graph.null();
             graph.insert_last(preheader, predicate(graph, Comparison::new(source, Test::Ne, null), state));
             let mut before = Prologue { graph, host, block: preheader };

@@ -44,7 +44,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
             continue;
         }
         graph.resolve_args(node);
-        graph.site = graph[node].site;
+        graph.work_at(node);
         let before = Prologue { graph, host, block: preheader };
         let result = match before.graph[node].op {
             Op::Binary(BinaryOp::Mul) => add_instead(before, &cfg, index, node),

@@ -59,7 +59,7 @@ fn unroll(
     copies: usize,
     definitions: &mut Definitions,
 ) {
-    graph.site = graph[graph.terminator(header)].site;
+    graph.work_at(graph.terminator(header));
     graph.remark(Action::Unrolled, graph.site);
     let (entries, share) = (graph[preheader].frequency, 1.0 / copies as f32);
     let leftovers = copies as f32 / 2.0 / body.trips(graph);

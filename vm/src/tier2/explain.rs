@@ -50,6 +50,7 @@ pub fn decisions(compiled: &Compiled) -> Decisions {
         }
     });
     let mut decisions = Decisions {
+        optimizations: compiled.optimizations.clone(),
         code_bytes: compiled.instruction_bytes,
         passes: compiled.pass_times.iter().map(|&(pass, time)| (pass.into(), time.as_micros() as u32)).collect(),
         inlining: inlining.collect(),

@@ -181,7 +181,6 @@ pub fn compiled(code: &'static Code, mut compiled: Compiled, took: Duration) {
         bytecodes: compiled.bytecodes,
         decisions: Box::new(if has_log() { explain::decisions(&compiled) } else { Default::default() }),
         loops: std::mem::take(&mut compiled.loops),
-        optimizations: std::mem::take(&mut compiled.optimizations),
     });
     let mut text = String::new();
     if options.print_inlining {

@@ -38,7 +38,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
             && body.trips(graph) >= FEWEST_TRIPS
             && graph[body.header].frequency >= LEAST_FREQUENCY
         {
-            graph.site = graph[graph.terminator(body.header)].site;
+            graph.work_at(graph.terminator(body.header));
             let outcome = vectorize(graph, host, &cfg, index, counted);
             graph.remark(outcome.err().unwrap_or(Action::Vectorized), graph.site);
             changed |= outcome.is_ok();
