@@ -66,6 +66,7 @@ pub mod mark {
     pub const THIN_OWNER: u32 = !(AGE | REENTRIES);
 }
 
+#[inline]
 pub const fn size_of_type(ty: BasicType) -> u32 {
     match ty {
         BasicType::Boolean | BasicType::Byte => 1,
@@ -138,11 +139,13 @@ pub const SHARED: u32 = u32::MAX;
 
 impl ClassRecord {
     /// The address of the only [`SupertypeEntry`] that can be `supertype`'s.
+    #[inline]
     pub const fn supertype_entry(&self, supertype: ClassId) -> u32 {
         self.supertype_table + supertype_slot(supertype, self.supertype_multiplier, self.supertype_mask)
     }
 }
 
+#[inline]
 pub const fn supertype_slot(supertype: ClassId, multiplier: u32, mask: u32) -> u32 {
     ((supertype.0 as u64 * multiplier as u64) >> 32) as u32 & mask
 }

@@ -191,7 +191,7 @@ pub enum LeafFunction {
     MemberTarget,
     /// `(mirror) -> ClassId`, or 0 for a primitive type.
     ClassOfMirror,
-    /// `(source, i32, target, i32, length) -> i32`: does `System.arraycopy` and gives 1, or does nothing and gives
+    /// `(source, i32, target, i32, length) -> i32`: does `System.arraycopy` and gives 1, or leaves it to be done and gives
     /// 0 if the copy could fail or needs to allocate.
     TryArrayCopy,
     /// `(address, address, bytes)`, which may overlap and keeps aligned elements whole.

@@ -122,7 +122,6 @@ fn check_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) ->
 #[inline]
 pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) -> bool {
     let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
-    let is_plain = |array: Obj| array.has(ClassFlags::ARRAY) && !array.has(special);
     let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
     let is_own_flat = || {
         source
@@ -131,17 +130,31 @@ pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) 
             .zip(Thread::current())
             .is_some_and(|(slot, thread)| values::is_private(thread, slot))
     };
+    let holds_objects = |array: Obj| array.has(ClassFlags::OBJECT_ARRAY) && !array.has(special);
     let are_alike = match source.class_id() == destination.class_id() {
         true => (source.has(ClassFlags::ARRAY) && !source.has(ClassFlags::FLAT_ARRAY)) || is_own_flat(),
-        false => is_plain(source) && is_plain(destination) && source.is_instance_of(destination.class_id()),
+        false => holds_objects(source) && holds_objects(destination),
     };
     let is_a_move = are_alike && (from | to | length) >= 0 && fits(source, from) && fits(destination, to);
+    if is_a_move && !source.is_instance_of(destination.class_id()) {
+        return try_narrowing_copy(source, from as usize, destination, to as usize, length as usize);
+    }
     if is_a_move {
         let (bytes, references) =
             (length as usize * source.record().size as usize, source.has(ClassFlags::OBJECT_ARRAY));
         move_elements(source.element(from as usize), destination.element(to as usize), bytes, references);
     }
     is_a_move
+}
+
+/// Each element is read once, so a racing store cannot slip past its check. After a refusal the caller starts
+/// again, and stores the same leading elements before it throws.
+fn try_narrowing_copy(source: Obj, from: usize, destination: Obj, to: usize, length: usize) -> bool {
+    (0..length).all(|index| {
+        let element = source.element(from + index).load_ref();
+        let fits = element.is_none_or(|element| element.is_instance_of(destination.record().element));
+        fits.then(|| destination.element(to + index).store_ref(element)).is_some()
+    })
 }
 
 /// `System.arraycopy`.

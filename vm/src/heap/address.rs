@@ -169,11 +169,29 @@ impl Address {
         unsafe { self.pointer::<u8>().write_bytes(byte, bytes) }
     }
 
-    /// The ranges may overlap.
+    /// The ranges may overlap. Most copies are short, and those are two moves that meet or overlap in the middle.
     #[inline(always)]
     pub fn copy_from(self, source: Address, bytes: usize) {
+        macro_rules! ends {
+            ($word:ty) => {{
+                let last = bytes - size_of::<$word>();
+                let words = [0, last].map(|offset| (source + offset).pointer::<$word>().read_unaligned());
+                self.pointer::<$word>().write_unaligned(words[0]);
+                (self + last).pointer::<$word>().write_unaligned(words[1]);
+            }};
+        }
         // SAFETY: both ranges are mapped (see the module's contract).
-        unsafe { self.pointer::<u8>().copy_from(source.pointer(), bytes) }
+        unsafe {
+            match bytes {
+                33.. => self.pointer::<u8>().copy_from(source.pointer(), bytes),
+                16.. => ends!(std::arch::x86_64::__m128i),
+                8.. => ends!(u64),
+                4.. => ends!(u32),
+                2.. => ends!(u16),
+                1 => ends!(u8),
+                0 => {}
+            }
+        }
     }
 
     /// If this is in the heap, the slice must not be kept past a safepoint.

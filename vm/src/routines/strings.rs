@@ -10,7 +10,7 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
             Writes "intern" "()Ljava/lang/String;" |this: Obj| Some(crate::strings::intern(this));
         },
         "java/lang/StringLatin1" => routines! {
-            Reads "equals" "([B[B)Z" |left: Obj, right: Obj| Some(bytes(left) == bytes(right));
+            Reads "equals" "([B[B)Z" |left: Obj, right: Obj| Some(are_equal(bytes(left), bytes(right)));
             Reads "compareTo" "([B[B)I" |left: Obj, right: Obj| Some(compare(bytes(left), bytes(right)));
             Reads "indexOfChar" "([BIII)I" |text: Obj, unit: i32, from: usize, end: usize| {
                 Some(index(from, memchr::memchr(u8::try_from(unit).ok()?, bytes(text).get(from..end)?)))
@@ -61,6 +61,11 @@ fn bytes<'a>(array: Obj) -> &'a [u8] {
 
 fn index(from: usize, found: Option<usize>) -> i32 {
     found.map_or(-1, |offset| (from + offset) as i32)
+}
+
+#[inline(always)]
+fn are_equal(left: &[u8], right: &[u8]) -> bool {
+    left.len() == right.len() && if left.len() <= 32 { common_prefix(left, right) == left.len() } else { left == right }
 }
 
 #[inline(always)]
