@@ -1,33 +1,11 @@
 //! Damaged class files give errors or sound code, never a panic.
 
-use crate::support::{Builder, Method, World, check_decoded, image_classes};
+use crate::support::{Builder, Method, World, image_classes};
 use crate::{decoding, verification};
-use flatjvm_classfile::{Bci, ClassFile, Liveness, PoolIndex, Trust};
+use flatjvm_classfile::Trust;
 
-/// Says whether the class verifies.
 fn exercise(world: &World, bytes: &[u8], trust: Trust) -> bool {
-    let Ok(class) = ClassFile::parse(bytes.into(), trust) else { return false };
-    for index in (0..=class.pool_len() as u16).map(PoolIndex) {
-        _ = (class.constant(index), class.utf16(index), class.member_ref(index), class.bootstrap_method(index.0));
-    }
-    _ = (class.source_file(), class.nest_host(), class.nest_members().count(), class.inner_classes().count());
-    _ = (class.enclosing_method(), class.record_components(), class.permitted_subclasses().map(Iterator::count));
-    for member in class.fields.iter().chain(&class.methods) {
-        _ = (class.signature(&member.attributes), class.annotation_types(&member.attributes).count());
-        _ = (class.constant_value(member), class.exceptions(member).count(), class.method_parameters(member));
-    }
-    class.methods.iter().for_each(|method| _ = class.identity_uses(method));
-    _ = (class.check_value_class(&[]), class.fields.first().map(|field| class.check_null_restricted(field)));
-
-    let is_verified = trust == Trust::Untrusted && world.verify(&class).is_ok();
-    for method in &class.methods {
-        let Some(code) = class.code(method) else { continue };
-        let Ok(decoded) = class.decode(method) else { continue };
-        let middle = Bci(code.bytecode.len() as u16 / 2);
-        _ = (code.line_at(middle), code.local_name(0, middle), class.null_pointer_message(method, middle));
-        if is_verified { check_decoded(&class, method, &decoded) } else { _ = Liveness::of(&decoded) }
-    }
-    is_verified
+    crate::support::exercise(bytes, trust, |class| world.verify(class).is_ok())
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! What the interpreter, the compiler and the collector rely on in the decoded form of verified code.
 
-use flatjvm_classfile::{AccessFlags, ClassFile, Decoded, Instruction, Kind, Liveness, Member, Pc, Reg, descriptor};
+use flatjvm_classfile::{
+    AccessFlags, Bci, ClassFile, Decoded, Instruction, Kind, Liveness, Member, Pc, PoolIndex, Reg, Trust, descriptor,
+};
 use std::collections::HashMap;
 
 /// Checks each edge on its own: whatever is live after it was live before it, or was just written with that kind.
@@ -49,4 +51,30 @@ pub fn check_decoded(class: &ClassFile, method: &Member, decoded: &Decoded) {
         assert_eq!(across, liveness.live_across(pc).collect(), "across {pc} in {}", place());
     }
     assert!(is_reached.iter().all(|&is_reached| is_reached), "dead code in {}", place());
+}
+
+/// Reads all of a class file that may be damaged, and says whether it verifies. The fuzz target shares this.
+pub fn exercise(bytes: &[u8], trust: Trust, verifies: impl FnOnce(&ClassFile) -> bool) -> bool {
+    let Ok(class) = ClassFile::parse(bytes.into(), trust) else { return false };
+    for index in (0..=class.pool_len() as u16).map(PoolIndex) {
+        _ = (class.constant(index), class.utf16(index), class.member_ref(index), class.bootstrap_method(index.0));
+    }
+    _ = (class.source_file(), class.nest_host(), class.nest_members().count(), class.inner_classes().count());
+    _ = (class.enclosing_method(), class.record_components(), class.permitted_subclasses().map(Iterator::count));
+    for member in class.fields.iter().chain(&class.methods) {
+        _ = (class.signature(&member.attributes), class.annotation_types(&member.attributes).count());
+        _ = (class.constant_value(member), class.exceptions(member).count(), class.method_parameters(member));
+    }
+    class.methods.iter().for_each(|method| _ = class.identity_uses(method));
+    _ = (class.check_value_class(&[]), class.fields.first().map(|field| class.check_null_restricted(field)));
+
+    let is_verified = trust == Trust::Untrusted && verifies(&class);
+    for method in &class.methods {
+        let Some(code) = class.code(method) else { continue };
+        let Ok(decoded) = class.decode(method) else { continue };
+        let middle = Bci(code.bytecode.len() as u16 / 2);
+        _ = (code.line_at(middle), code.local_name(0, middle), class.null_pointer_message(method, middle));
+        if is_verified { check_decoded(&class, method, &decoded) } else { _ = Liveness::of(&decoded) }
+    }
+    is_verified
 }

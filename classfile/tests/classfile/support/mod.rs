@@ -6,7 +6,7 @@ mod invariants;
 mod world;
 
 pub use builder::{Builder, Method};
-pub use invariants::check_decoded;
+pub use invariants::{check_decoded, exercise};
 pub use world::World;
 
 use flatjvm_classfile::{ClassFile, Member, Trust};
