@@ -89,6 +89,9 @@ impl Generator {
                 types.push(element.array());
             }
         }
+        if self.has_kernels {
+            types.extend([self.primitive().array(), self.pick(&[Float, Double]).array(), Value(0).array()]);
+        }
         while let Some(ty) = types.pop() {
             if let Maybe(inner) | Erased(inner) | Array(inner) = &ty {
                 types.push((**inner).clone());

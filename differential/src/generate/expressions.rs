@@ -10,11 +10,41 @@ impl Generator {
     pub(super) fn expression(&mut self, ty: &Type, depth: u32) -> Code {
         self.scope.cost += self.scope.passes;
         self.declare_plumbing(ty);
+        if let Some(earlier) = self.repeat(ty) {
+            return earlier;
+        }
+        let cost = self.scope.cost;
         let expression = match depth.checked_sub(1).filter(|_| !self.one_in(6)) {
             Some(depth) => self.compound(ty, depth),
             None => None,
         };
-        expression.unwrap_or_else(|| self.leaf(ty)).with_role(Role::Expression { simplest: ty.simplest() })
+        let is_compound = expression.is_some();
+        let expression = expression.unwrap_or_else(|| self.leaf(ty));
+        let expression = expression.with_role(Role::Expression { simplest: ty.simplest() });
+        // A name can be declared only once.
+        let text = expression.flatten();
+        let declares = text.contains("instanceof") || text.contains("->");
+        if is_compound && !declares && self.scope.cost - cost < 8 * self.scope.passes && !text.contains("helper") {
+            self.scope.repeatable.push((expression.clone(), ty.clone(), self.scope.loops.len()));
+        }
+        expression
+    }
+
+    /// Sometimes one of the last few expressions, to give the passes something redundant.
+    fn repeat(&mut self, ty: &Type) -> Option<Code> {
+        let recent = self.scope.repeatable.iter().rev().take(12).filter(|earlier| earlier.1 == *ty);
+        let chosen = self.rng.choice(recent.collect::<Vec<_>>())?.0.clone();
+        self.one_in(6).then_some(chosen)
+    }
+
+    /// An element of some array, or a field of one, as a number of type `ty`.
+    fn converted_element(&mut self, ty: &Type) -> Option<Code> {
+        let is_number = |ty: &Type| ty.is_primitive() && *ty != Boolean;
+        let (array, element) = self.array_variable().filter(|_| is_number(ty))?;
+        let fields = self.fields_of(&element).into_iter().filter(|field| is_number(&field.ty));
+        let field = self.rng.choice(fields.collect::<Vec<_>>()).map(|field| format!(".{}", field.name));
+        let field = field.or(is_number(&element).then(String::new))?;
+        Some(code!("(($) $[$]$)", ty.java(), array, self.index(0), field))
     }
 
     fn leaf(&mut self, ty: &Type) -> Code {
@@ -22,6 +52,7 @@ impl Generator {
         let leaf = self.produce(&[
             (8, &|g| g.variable_of(ty)),
             (6 * in_loop, &|g| g.variable_of(&ty.clone().array()).map(|array| code!("$[$]", array, g.index(0)))),
+            (6 * in_loop, &|g| g.converted_element(ty)),
             (1, &|g| g.shared(ty)),
             (4, &|g| g.simple_number(ty)),
             (1, &|_| Some(ty.simplest().into())),

@@ -77,6 +77,8 @@ impl Generator {
             _ => code!("for (; $; $) {\n$}\n", test, advance, body),
         };
         self.scope.loops.pop();
+        let around = self.scope.loops.len();
+        self.scope.repeatable.retain(|expression| expression.2 <= around);
         self.scope.passes = passes;
         let after = if self.one_in(3) { code!("sum += $;\n", &counter).statement() } else { Code::default() };
         code!("{\n$ $ = $;\n$$: $$}\n", counter_type.java(), counter, start, declarations, label, looped, after)
@@ -103,7 +105,7 @@ impl Generator {
         }
     }
 
-    fn array_variable(&mut self) -> Option<(String, Type)> {
+    pub(super) fn array_variable(&mut self) -> Option<(String, Type)> {
         let arrays = self.scope.variables.iter().filter_map(|it| Some((it.name.clone(), it.ty.element()?.clone())));
         self.rng.choice(arrays.collect::<Vec<_>>())
     }
@@ -153,8 +155,20 @@ impl Generator {
     pub(super) fn element_statement(&mut self) -> Code {
         let (array, element) = self.array_variable().unwrap_or(("sharedArrayInt".to_owned(), Int));
         let place = code!("$[$]", array, self.index(0));
-        let statement = match self.assignable(&element).filter(|_| element.is_primitive() && self.one_in(3)) {
-            Some(variable) => code!("$ $ $;\n", variable, self.compound_operator(&element), place),
+        let reduced = self.pick(&[Int, Long, element.clone()]);
+        let statement = match self.assignable(&reduced).filter(|_| reduced.is_primitive() && self.one_in(3)) {
+            Some(variable) if matches!(reduced, Int | Long) && self.one_in(3) => {
+                code!(
+                    "$ = Math.$($, $);\n",
+                    &variable,
+                    self.pick(&["min", "max"]),
+                    &variable,
+                    self.expression(&reduced, 1)
+                )
+            }
+            Some(variable) => {
+                code!("$ $ $;\n", variable, self.compound_operator(&reduced), self.expression(&reduced, 1))
+            }
             None => code!("$ = $;\n", place, self.expression(&element, 2)),
         };
         statement.statement()

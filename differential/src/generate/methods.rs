@@ -53,6 +53,8 @@ impl Method {
 pub struct Scope {
     pub variables: Vec<Variable>,
     pub loops: Vec<Loop>,
+    /// Expressions that can be written again, each with its type and the number of loops that were around it.
+    pub repeatable: Vec<(Code, Type, usize)>,
     pub result: Option<Type>,
     /// A bit for each production that the method does without.
     pub left_out: u64,
@@ -181,12 +183,14 @@ impl Generator {
 
     /// Declares a method and one that tries it, and gives the name of the latter.
     pub(super) fn trial(&mut self) -> String {
-        let is_kernel = self.one_in(3);
+        let is_kernel = self.has_kernels || self.one_in(8);
         let mut types = self.parameter_types();
         if is_kernel {
             self.scope = Scope::default();
-            let array = self.type_where(|ty| ty.element().is_some_and(|element| element.element().is_none()));
-            types = [vec![array.unwrap_or(Int.array()); self.rng.usize(1..4)], vec![Int, Int.array()]].concat();
+            let is_flat = |ty: &Type| ty.element().is_some_and(|element| element.is_primitive() || element.is_value());
+            let [array, other] = [(); 2].map(|()| self.type_where(is_flat).unwrap_or(Int.array()));
+            types = vec![array.clone(); self.rng.usize(1..4)];
+            types.extend(array.element().cloned().into_iter().chain([Int]).chain(self.rng.bool().then_some(other)));
         }
         let mut method = self.signature("method", types);
         self.enter(method.parameters.clone(), &method.result, if is_kernel { 0 } else { BUDGET });

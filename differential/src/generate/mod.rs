@@ -25,8 +25,10 @@ use crate::code::{Code, Program, code};
 
 pub fn generate(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
+    let has_kernels = rng.u8(..3) == 0;
     let mut generator = Generator {
-        length: [9, 14, 20, 36, 45][rng.usize(..5)],
+        length: if has_kernels { rng.u32(30..80) } else { [9, 14, 20, 36][rng.usize(..4)] },
+        has_kernels,
         observes_values: rng.u8(..3) == 0,
         rng,
         members: BTreeMap::new(),
@@ -50,6 +52,8 @@ struct Generator {
     rng: Rng,
     /// Of every array, in a tame call.
     length: u32,
+    /// Whether the methods on trial are plain loops over arrays.
+    has_kernels: bool,
     observes_values: bool,
     members: BTreeMap<String, Code>,
     /// The types in use. Each has a static field.

@@ -27,7 +27,17 @@ impl Generator {
 
     fn statement(&mut self, depth: u32) -> Code {
         if self.scope.is_kernel && !self.one_in(5) {
-            return self.element_statement();
+            let statement = self.element_statement();
+            return match self.rng.u8(..8) {
+                0 => code!("if ($) {\n$}\n", self.expression(&Boolean, 1), statement),
+                1 => code!(
+                    "if ($) {\n$} else {\n$}\n",
+                    self.expression(&Boolean, 1),
+                    statement,
+                    self.element_statement()
+                ),
+                _ => statement,
+            };
         }
         let nested = u32::from(depth > 0);
         let statement = self.produce(&[
