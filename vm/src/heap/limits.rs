@@ -34,7 +34,11 @@ fn available_memory() -> usize {
 
 /// The lowest memory limit of this process's control group and its ancestors, in version 2 or 1.
 pub fn container_limit() -> Option<usize> {
-    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    lowest_limit(|path| std::fs::read_to_string(path).ok())
+}
+
+fn lowest_limit(read: impl Fn(&str) -> Option<String>) -> Option<usize> {
+    let groups = read("/proc/self/cgroup")?;
     let limit_of = |line: &str| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
         let (mount, file) = match controllers {
@@ -42,7 +46,7 @@ pub fn container_limit() -> Option<usize> {
             "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
             _ => return None,
         };
-        let read = |group: &std::path::Path| std::fs::read_to_string(format!("{mount}{}/{file}", group.display())).ok();
+        let read = |group: &std::path::Path| read(&format!("{mount}{}/{file}", group.display()));
         std::path::Path::new(path).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
     };
     groups.lines().filter_map(limit_of).min()
@@ -53,4 +57,21 @@ fn address_space_limit() -> usize {
     // SAFETY: getrlimit writes only to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
     limit.rlim_cur as usize
+}
+
+#[cfg(test)]
+mod tests {
+    fn limit(files: &[(&str, &str)]) -> Option<usize> {
+        super::lowest_limit(|path| Some(files.iter().find(|file| file.0 == path)?.1.to_owned()))
+    }
+
+    #[test]
+    fn the_lowest_limit_of_a_group_and_its_ancestors_counts() {
+        let group = ("/proc/self/cgroup", "0::/pod/app\n");
+        let unlimited = ("/sys/fs/cgroup/pod/app/memory.max", "max\n");
+        assert_eq!(limit(&[group, unlimited]), None);
+        assert_eq!(limit(&[group, unlimited, ("/sys/fs/cgroup/pod/memory.max", "4096\n")]), Some(4096));
+        let old_group = ("/proc/self/cgroup", "5:cpu:/other\n4:memory:/app\n");
+        assert_eq!(limit(&[old_group, ("/sys/fs/cgroup/memory/app/memory.limit_in_bytes", "8192\n")]), Some(8192));
+    }
 }
