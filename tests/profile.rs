@@ -82,7 +82,7 @@ fn a_deoptimization_names_the_value_that_broke_its_guard() {
     assert!(evidence.profile.contains("on Main$Square"), "{evidence:?}");
     assert_eq!(deopt_in(&events, "Main.at").2.actual, "index 7 of int[3]");
     let evidence = deopt_in(&events, "Main.rare").2;
-    assert!(evidence.actual.contains("6001") && evidence.frames == 1 && evidence.objects == ["[I"], "{evidence:?}");
+    assert!(evidence.actual.contains("6001") && evidence.frames == 1 && evidence.objects == ["int[]"], "{evidence:?}");
     let names_the_class =
         |event: &Event| matches!(event, Event::BrokenAssumption { actual, .. } if actual.contains("Main$Late"));
     assert!(events.iter().any(names_the_class));

@@ -32,6 +32,9 @@ use crate::host::{Host, Site};
 use crate::ir::Graph;
 use crate::metadata::Compiled;
 
+/// In nodes.
+const LARGE_GRAPH: usize = 400;
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Names from [`optional_passes`].
@@ -39,6 +42,8 @@ pub struct Options {
     pub null_strategy: NullStrategy,
     /// Whether to keep the IR after each pass.
     pub dumps: bool,
+    /// Whether a large graph is dumped without its frame states, which are most of its text.
+    pub dumps_briefly: bool,
     /// Whether to list the guards, allocations and dispatched calls that are left, and what each pass did.
     pub explains: bool,
     /// Whether to note where each machine instruction came from.
@@ -180,7 +185,8 @@ impl<'a> Log<'a> {
     fn finish(&mut self, phase: &'static str, graph: &Graph) {
         self.time(phase);
         if self.options.dumps {
-            self.dumps.push((phase, ir::print(graph, self.host, true)));
+            let in_full = !self.options.dumps_briefly || graph.nodes.len() <= LARGE_GRAPH;
+            self.dumps.push((phase, ir::print(graph, self.host, in_full)));
         }
         if (self.options.verifies || cfg!(test))
             && let Err(problem) = ir::verify(graph)

@@ -1,7 +1,7 @@
 // One compilation: its machine code, its IR, and the reasons for both.
 
 import { add, contentsOf, cpuOf, fileAndLine, groups, lineOf, link, run, sourceOf } from "#data";
-import { count, duration, el, empty, fill, percent, switcher, table } from "#dom";
+import { brief, count, duration, el, empty, fill, percent, switcher, table } from "#dom";
 import { codeRow, heat, listing } from "#source";
 
 const LEFT_OUT = "This was left out to keep the report small.";
@@ -38,7 +38,8 @@ export function assemblyView(index, marked) {
     const times = new Map();
     for (const { code, cpu_micros } of samples)
         add(times, assembly.findLast(([offset]) => offset <= (code?.[1] ?? 0))?.[0] ?? 0, cpu_micros);
-    const hex = (/** @type {number} */ offset) => `0x${(address + offset).toString(16)}`;
+    const hex = (/** @type {number} */ offset) => offset.toString(16).padStart(4, "0");
+    const labels = new Map(assembly.map(([offset]) => [`0x${(address + offset).toString(16)}`, hex(offset)]));
     // A guard is a jump to the call that deoptimizes.
     const exits = new Map(
         assembly.filter(([, , note]) => note?.startsWith("deoptimize")).map(([offset, , note]) => [hex(offset), note]),
@@ -46,7 +47,8 @@ export function assemblyView(index, marked) {
 
     /** @type {Line | null} */
     let line = null;
-    const rows = assembly.map(([offset, text, note, place]) => {
+    const rows = assembly.map(([offset, absolute, note, place]) => {
+        const text = absolute.replace(/(?<=^j\w+ )(?:short )?(0x\w+)$/, (all, target) => labels.get(target) ?? all);
         line = place ? lineOf(contents, place) : line;
         const heading = place && line && [link(line.method, line.line), "  ", sourceOf(line)?.trim()];
         const comment = note ?? (text.startsWith("j") ? exits.get(text.slice(text.lastIndexOf(" ") + 1)) : null);
@@ -56,9 +58,9 @@ export function assemblyView(index, marked) {
                 line,
                 marked,
                 heat(times.get(offset), whole),
-                el("span", "gutter address", hex(offset)),
+                el("span", "gutter", hex(offset)),
                 text,
-                comment && el("span", comment.startsWith("deoptimize") ? "remark danger" : "remark", comment),
+                comment && el("span", comment.startsWith("deoptimize") ? "remark danger" : "remark", brief(comment)),
             ),
         ];
     });
@@ -133,7 +135,7 @@ function remainsView(contents) {
     const alike = groups(remains, (it) => JSON.stringify([lineOf(contents, it.at), it.what, it.why, it.in_loop]));
     const rows = [...alike.values()].map((all) => {
         const [{ at, what, why, in_loop }] = all;
-        return [link(contents.frames[at.frame], at.line), what, all.length, in_loop && "yes", why];
+        return [link(contents.frames[at.frame], at.line), brief(what), all.length, in_loop && "yes", brief(why)];
     });
     return table(["Where", "What is left", " Count", "In a loop", "Why"], rows);
 }

@@ -8,6 +8,8 @@ const parse = (/** @type {string} */ id) => JSON.parse(document.getElementById(i
 export const run = parse("run");
 /** @type {Extras} */
 export const extras = parse("extras");
+/** The words for each activity, in the order of the legend. */
+export const activities = new Map(extras.activities);
 
 /** @param {number} method @returns {MethodDetails | null} */
 export const detailsOf = (method) => parse(`method-${method}`);
@@ -81,7 +83,7 @@ export function ownSamples(samples) {
 /** In the order of the legend. @param {Sample[]} samples @returns {[string, number][]} */
 export function byActivity(samples) {
     const grouped = groups(samples, (sample) => sample.activity);
-    return Object.keys(extras.activities).map((activity) => [activity, cpuOf(grouped.get(activity) ?? [])]);
+    return [...activities.keys()].map((activity) => [activity, cpuOf(grouped.get(activity) ?? [])]);
 }
 
 /** A bar that is divided by activity. @param {Sample[]} samples @param {number} whole The time that fills it. */
@@ -91,7 +93,7 @@ export function activityBar(samples, whole) {
         el("i", {
             className: activity,
             style: `width: ${(100 * micros) / whole}%`,
-            title: `${extras.activities[activity]}: ${duration(micros)}`,
+            title: `${activities.get(activity)}: ${duration(micros)}`,
         });
     return el("div", "bar", byActivity(samples).map(part));
 }

@@ -2,7 +2,7 @@
 
 import { assemblyView, irView } from "#compilation";
 import { compilationLink, fileAndLine, groups, link, moment, run, sourceOf } from "#data";
-import { card, count, duration, el, empty, facts, fill, hint, switcher } from "#dom";
+import { brief, card, count, duration, el, empty, facts, fill, hint, switcher } from "#dom";
 import { sourceListing } from "#source";
 
 const MOST_SITES = 400;
@@ -11,13 +11,16 @@ const MOST_SITES = 400;
 const isOwn = ({ place, inlined_into }) =>
     [place, ...inlined_into].some(({ method }) => !run.methods[method].is_library);
 
+/** @param {number[]} site */
+const isInLibrary = (site) => Number(run.methods[run.deopts[site[0]].place.method].is_library);
+
 /** The indexes of the deoptimizations at each place. */
 const sites = [
     ...groups(run.deopts.keys(), (index) => {
         const { place, bci, reason } = run.deopts[index];
         return `${place.method} ${bci} ${reason}`;
     }).values(),
-].sort((a, b) => b.length - a.length);
+].sort((a, b) => isInLibrary(a) - isInLibrary(b) || b.length - a.length);
 
 const filter = { text: "", reason: "", onlyOwn: run.deopts.some(isOwn) };
 
@@ -104,12 +107,15 @@ function story(index) {
         [el("span", "badge", reason), link(place.method, place.line), pager],
         sourceListing(place, [line - 3, line + 3]),
         facts([
-            ["Expected", expected && el("b", "good", expected)],
-            ["Found", actual && el("b", "danger", actual)],
+            ["Expected", expected && el("b", "good", brief(expected))],
+            ["Found", actual && el("b", "danger", brief(actual))],
             ["Guard", evidence.guard && [el("code", "", evidence.guard), ` at bytecode ${deopt.bci}`]],
-            ["Profile", evidence.profile],
+            ["Profile", brief(evidence.profile)],
             ["Inlined into", inlined_into.map(caller)],
-            ["Variables", evidence.variables.map(([name, value]) => el("code", "", `${name} = ${value}`))],
+            [
+                "Variables",
+                evidence.variables.map(([name, value]) => [el("code", "", `${name} = ${brief(value)}`), " "]),
+            ],
         ]),
         steps(deopt),
     );
@@ -121,7 +127,7 @@ function steps({ at, compilation, evidence: { frames, objects, deopt_micros } })
     const { end, successor, invalidated } = run.compilations[compilation];
     const rebuilt = [
         count(frames, "frame"),
-        ...[...groups(objects, String)].map(([name, all]) => `${all.length} ${name}`),
+        ...[...groups(objects, String)].map(([name, all]) => `${all.length} ${brief(name)}`),
     ];
     /** @param {string} kind @param {string} title @param {Child} text */
     const step = (kind, title, text) =>

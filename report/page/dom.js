@@ -104,3 +104,9 @@ export const percent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed
 
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Takes the packages off the classes in a sentence, and numbers those of lambdas. @param {string} text */
+export const brief = (text) =>
+    text
+        .replace(/(?<![\w$.])(?:[a-z]\w*\.)+(?=[A-Z])/g, "")
+        .replace(/\$\$Lambda\/(0x[0-9a-f]+)/g, (_, number) => ` lambda ${Number(number)}`);

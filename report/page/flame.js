@@ -1,6 +1,6 @@
 // The flame graph. A frame is coloured by the share of its time that each tier had.
 
-import { add, extras, run, urlOf } from "#data";
+import { activities, add, run, urlOf } from "#data";
 import { duration, el, fill, percent } from "#dom";
 
 const TIERS = ["interpreted", "compiled", "inlined", "native"];
@@ -59,7 +59,7 @@ function merge(samples) {
         let frame = top.enter("all threads", "thread", cpu_micros).enter(run.threads[thread], "thread", cpu_micros);
         for (const [, method, , tier] of stacks.reverse()) frame = frame.enter(method, tier, cpu_micros);
         if (stack === null || SERVICES.includes(activity))
-            frame.enter(extras.activities[activity], activity, cpu_micros);
+            frame.enter(activities.get(activity) ?? activity, activity, cpu_micros);
     }
     return [...top.children.values()][0];
 }

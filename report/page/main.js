@@ -33,7 +33,7 @@ function show() {
     scrollTo(0, 0);
 }
 
-const command = run.launch.command || "A run";
+const [program, ...words] = (run.launch.command || "report").split(" ");
 const totals = [
     duration(run.end - run.start),
     count(run.compilations.length, "compilation"),
@@ -41,12 +41,18 @@ const totals = [
     count(run.collections.length, "collection"),
     run.allocated_bytes !== null && `${size(run.allocated_bytes)} allocated`,
 ];
-document.title = `${command.split(" ")[0]} · flatjvm`;
+document.title = `${program} · flatjvm`;
 document.body.append(
     el(
         "header",
         "",
-        el("h1", { title: [...run.launch.options, command].join(" ") }, el("span", "brand", "flatjvm "), command),
+        el(
+            "h1",
+            { title: [...run.launch.options, program, ...words].join(" ") },
+            el("span", "brand", "flatjvm "),
+            program,
+            el("small", "", ` ${words.join(" ")}`),
+        ),
         el("p", "", totals.filter(Boolean).join("  ·  ")),
         el("nav", "", tabs),
     ),

@@ -2,7 +2,7 @@
 
 import { compilationView } from "#compilation";
 import { add, cpuOf, detailsOf, groups, moment, ownSamples, run, urlOf } from "#data";
-import { card, count, duration, el, empty, hint, percent, size, table } from "#dom";
+import { brief, card, count, duration, el, empty, hint, percent, size, table } from "#dom";
 import { codeRow, heat, listing, sourceListing } from "#source";
 
 /** @param {Line} marked @param {number | null} chosen A compilation. */
@@ -12,7 +12,7 @@ export function methodView(marked, chosen) {
     const samples = ownSamples(run.samples).get(method) ?? [];
     const code = detailsOf(method)?.listing;
     const counts = code && [
-        `interpreted for ${count(code.calls, "call")}`,
+        `the interpreter made ${count(code.calls, "call")}`,
         code.iterations > 0 && ` and about ${count(code.iterations, "iteration")}`,
         code.null_parameters.length > 0 && `; null seen in parameter ${code.null_parameters.join(", ")}`,
     ];
@@ -67,7 +67,7 @@ function bytecodeView(marked, { bytecode }) {
             marked,
             el("span", "gutter", bci),
             text,
-            profile && el("span", "remark", profile),
+            profile && el("span", "remark", brief(profile)),
         ),
     );
     return listing(rows);

@@ -1,6 +1,6 @@
 // The first view: findings, and where the time of a chosen window went.
 
-import { byActivity, cpuOf, extras, link, moment, ownSamples, run, sourceOf } from "#data";
+import { activities, byActivity, cpuOf, extras, link, moment, ownSamples, run, sourceOf } from "#data";
 import { card, count, duration, el, empty, fill, hint, percent } from "#dom";
 import { flameGraph, tierLegend } from "#flame";
 import { methodTable } from "#methods";
@@ -42,14 +42,15 @@ function windowView(span, choose) {
         ["Timeline", hint(advice), reset],
         el("div", "timed", timeline(span, samples, choose), breakdown(samples)),
     );
-    if (samples.length === 0) return time;
+    const inProgram = samples.filter((sample) => sample.activity !== "compiling");
+    if (inProgram.length === 0) return time;
     const own = ownSamples(samples);
     const hottest = [...own].map(([method, samples]) => [method, cpuOf(samples)]).sort((a, b) => b[1] - a[1]);
     return [
         time,
         card(
             ["Flame graph", hint("Callers above callees. Click to zoom, double-click to open"), tierLegend()],
-            flameGraph(samples),
+            flameGraph(inProgram),
         ),
         card(
             "Hottest methods",
@@ -74,7 +75,7 @@ function breakdown(samples) {
         el(
             "tr",
             "",
-            el("td", "", el("i", `swatch ${activity}`), extras.activities[activity]),
+            el("td", "", el("i", `swatch ${activity}`), activities.get(activity)),
             el("td", "number", duration(micros)),
             el("td", "number", el("b", "", percent(micros, whole))),
         );

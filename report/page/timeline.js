@@ -1,6 +1,6 @@
 // Processor time by activity, over lanes of compilations, deoptimizations and collections.
 
-import { add, extras, fileAndLine, moment, run, urlOf } from "#data";
+import { activities, add, fileAndLine, moment, run, urlOf } from "#data";
 import { duration, el, size } from "#dom";
 
 const MOST_COLUMNS = 160;
@@ -56,7 +56,7 @@ function chart({ from, to }, samples) {
     }
     const tallest = Math.max(...columns.map((column) => [...column.values()].reduce((a, b) => a + b, 0)));
     const parts = (/** @type {Map<string, number>} */ column) =>
-        Object.entries(extras.activities).map(([activity, title]) => {
+        [...activities].map(([activity, title]) => {
             const cores = column.get(activity);
             return cores ? el("i", { className: activity, title, style: `height: ${(100 * cores) / tallest}%` }) : null;
         });

@@ -29,7 +29,7 @@ interface Extras {
     findings: { title: string; place: Line | null; detail: string; remedy: string }[];
     files: Record<number, string>[];
     file_of: Record<number, number>;
-    activities: Record<string, string>;
+    activities: [string, string][];
 }
 
 interface Method {

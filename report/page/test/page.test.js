@@ -94,7 +94,7 @@ test("a method's source is linked to its bytecode and its assembly", async (cont
     await page.getByRole("link", { name: "LateNull.byElement" }).click();
     await page.locator(".row", { hasText: "partial += p.x()" }).first().click();
     const marked = (await page.locator(".row.marked").allInnerTexts()).join("\n");
-    for (const expected of [/aaload.*null seen/, /loop: \d+ iterations/, /0x[0-9a-f]+\s*cmp /])
+    for (const expected of [/aaload.*null seen/, /loop: \d+ iterations/, /[0-9a-f]{4}\s*cmp /])
         assert.match(marked, expected);
     const views = {
         Inlining: "LateNull.Point.x",

@@ -120,7 +120,7 @@ pub fn write(run: &Run, findings: &[Finding], source_path: &[String], out: &mut 
     run.deopts.iter().flat_map(|deopt| &deopt.inlined_into).for_each(|&call| excerpts.add(call, 0));
     let (files, file_of) = excerpts.read(run, &mut Sources::new(source_path, &run.launch));
 
-    let activities: BTreeMap<_, _> = run.samples.iter().map(|it| (it.activity, it.activity.describe())).collect();
+    let activities: BTreeSet<_> = run.samples.iter().map(|it| (it.activity, it.activity.describe())).collect();
     write_json(out, "run", run)?;
     write_json(
         out,

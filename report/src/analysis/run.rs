@@ -355,6 +355,9 @@ impl Reader {
             self.has_broken_samples.then(|| "A line of samples is missing, so later ones were left out.".into()),
         );
         run.methods.iter_mut().for_each(|it| it.label = names::label(&it.name, it.lines.map(|lines| lines.0)));
+        let class_of = |method: &Method| method.name.rsplit_once('.').map(|(class, _)| class.to_owned());
+        let files: HashMap<_, _> = run.methods.iter().filter_map(|it| Some((class_of(it), it.file.clone()?))).collect();
+        run.methods.iter_mut().for_each(|it| it.file = files.get(&class_of(it)).cloned());
         run.samples.sort_by_key(|sample| sample.at);
         for sample in run.samples.iter_mut().filter(|sample| sample.activity == Activity::Interpreted) {
             let waits = sample.stack.map_or(&[][..], |stack| &run.methods[run.stacks[stack as usize].1 as usize].waits);

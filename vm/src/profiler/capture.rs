@@ -50,13 +50,14 @@ pub struct RawSample {
 
 struct Sampled {
     timer: Cell<Option<libc::timer_t>>,
-    stack_end: Cell<usize>,
+    /// The start and the end of the machine's stack.
+    stack: Cell<(usize, usize)>,
     /// The processor time that earlier samples stand for.
     cpu_micros: Cell<u64>,
 }
 
 thread_local! {
-    static SAMPLED: Sampled = const { Sampled { timer: Cell::new(None), stack_end: Cell::new(0), cpu_micros: Cell::new(0) } };
+    static SAMPLED: Sampled = const { Sampled { timer: Cell::new(None), stack: Cell::new((0, 0)), cpu_micros: Cell::new(0) } };
 }
 
 pub fn install_handler() -> io::Result<()> {
@@ -74,11 +75,12 @@ pub fn thread_starts() {
     if !super::is_on() {
         return;
     }
+    let stack = native_stack();
     let interval = libc::timespec { tv_sec: 0, tv_nsec: INTERVAL_NANOS };
     let setting = libc::itimerspec { it_interval: interval, it_value: interval };
     // SAFETY: zeroes are a valid `sigevent`, and the timer is set only if it was created.
     SAMPLED.with(|sampled| unsafe {
-        sampled.stack_end.set(native_stack().end);
+        sampled.stack.set((stack.start, stack.end));
         sampled.cpu_micros.set(cpu_micros());
         let (mut event, mut timer): (libc::sigevent, _) = (std::mem::zeroed(), std::ptr::null_mut());
         (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
@@ -142,7 +144,9 @@ fn word_in(stack: &Range<usize>, address: usize) -> Option<usize> {
 
 impl Walk {
     fn new(thread: &Thread, stack_pointer: usize) -> Self {
-        let machine = stack_pointer..SAMPLED.with(|sampled| sampled.stack_end.get());
+        let (start, end) = SAMPLED.with(|sampled| sampled.stack.get());
+        // C code may have switched to a stack of its own.
+        let machine = if stack_pointer >= start { stack_pointer..end } else { 0..0 };
         Self { registers: thread.stack.range(), machine, frames: SmallVec::new() }
     }
 

@@ -17,7 +17,7 @@ use super::listings::{self, Listings, Wanted};
 use crate::class::{Body, Class, Method, opt_in};
 use crate::thread::Thread;
 use crate::thread::stack::JavaFrame;
-use crate::tier2::java_frame;
+use crate::tier2::{explain, java_frame};
 use crate::vm;
 
 /// A thread notes what it is allocating each time it has allocated this much.
@@ -175,7 +175,7 @@ impl Tables {
         let stack =
             site.map(|(method, bci, tier)| self.stack(None, JavaFrame { method: Method::from_id(method), bci }, tier));
         let could_be_value = *self.could_be_values.entry(class.id).or_insert_with(|| could_be_value(class));
-        let (class, is_value) = (class.to_string(), class.value.is_some());
+        let (class, is_value) = (explain::class_name(class), class.value.is_some());
         self.batch.allocations.push(AllocationSample { class, is_value, could_be_value, stack, bytes });
     }
 }

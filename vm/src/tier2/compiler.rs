@@ -126,6 +126,7 @@ impl Compiler {
             disabled_passes: vm().options.disabled_passes.clone(),
             null_strategy: vm().options.null_strategy,
             dumps: log::wants_ir_of(method),
+            dumps_briefly: !log::keeps_ir_of(method),
             explains: vm().options.events.has_log(),
             notes_origins: crate::profiler::is_on(),
             forces_deoptimizations: !vm().options.deoptimize_at.is_empty(),

@@ -74,7 +74,7 @@ fn spell(bits: u64, kind: Kind) -> String {
         (Kind::Double, _) => format!("{:?}", f64::from_bits(bits)),
         (Kind::Ref, None) => "null".into(),
         (Kind::Ref, Some(object)) => match object.class().element() {
-            Some(element) => format!("{element}[{}]", object.length()),
+            Some(element) => format!("{}[{}]", explain::class_name(element), object.length()),
             None => object.class().to_string(),
         },
     }
@@ -179,7 +179,7 @@ impl Witness<'_> {
             _ => return None,
         };
         let seen: Vec<_> =
-            profile_at(self.site).classes.iter().map(|seen| Class::from_id(seen.0).to_string()).collect();
+            profile_at(self.site).classes.iter().map(|seen| explain::class_name(Class::from_id(seen.0))).collect();
         let actual = self.value(object, Kind::Ref).filter(|_| !seen.is_empty())?;
         Some((format!("the class is {}", seen.join(" or ")), format!("the class is {actual}")))
     }

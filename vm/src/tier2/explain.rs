@@ -30,6 +30,11 @@ impl<'a> Places<'a> {
     }
 }
 
+/// As source code spells it, which matters for arrays.
+pub fn class_name(class: &Class) -> String {
+    class.element().map_or_else(|| class.to_string(), |element| class_name(element) + "[]")
+}
+
 pub fn line_of(site: Site) -> Option<u32> {
     let frame = java_frame(site);
     frame.method.line_at(frame.bci).map(u32::from)
@@ -62,7 +67,7 @@ pub fn decisions(compiled: &Compiled) -> Decisions {
             RemnantKind::Guard(reason) => decisions.guards.push(KeptGuard { at, reason, in_loop }),
             RemnantKind::Allocation(class, reason) => {
                 let class = Class::from_id(class);
-                let (class, is_value) = (class.to_string(), class.value.is_some());
+                let (class, is_value) = (class_name(class), class.value.is_some());
                 decisions.allocations.push(KeptAllocation { at, class, is_value, in_loop, reason: reason.into() });
             }
             RemnantKind::Dispatch => {
@@ -115,7 +120,7 @@ pub fn profile(site: Site) -> String {
     }
     let classes = profile.classes.iter().map(|&(id, count)| match Class::from_id(id) {
         class if is_call => format!("{class} ({count})"),
-        class => class.to_string(),
+        class => class_name(class),
     });
     let classes: Vec<_> = classes.chain((profile.other_classes > 0).then(|| "others".into())).collect();
     facts.extend((!classes.is_empty()).then(|| format!("on {}", classes.join(", "))));

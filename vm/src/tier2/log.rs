@@ -24,7 +24,7 @@ use crate::thread::stack::Frame;
 use crate::{profiler, vm};
 
 /// Printing the IR takes longer than compiling, so a profile keeps only this many bytes of it unasked.
-const IR_BUDGET: usize = 8 << 20;
+const IR_BUDGET: usize = 2 << 20;
 static LOGGED_IR: AtomicUsize = AtomicUsize::new(0);
 
 pub fn name_of(method: &Method) -> String {
@@ -119,7 +119,7 @@ impl Deoptimization {
         let reason = if is_forced { DeoptReason::Forced } else { self.reason };
         let evidence = Evidence {
             frames: rebuilt.len() as u32,
-            objects: self.objects.iter().map(ToString::to_string).collect(),
+            objects: self.objects.into_iter().map(explain::class_name).collect(),
             deopt_micros,
             ..evidence::gather(self.site, reason, rebuilt.last(), thread.exception().map(Obj::class))
         };
