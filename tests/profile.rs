@@ -251,8 +251,10 @@ fn source_mode_leaves_out_javac() {
     run(flatjvm().arg("--events").arg(&log).arg("--profile").arg(&page).arg(support::project("examples/Fares.java")))
         .success();
     let text = fs::read_to_string(&log).unwrap();
-    assert!(
-        text.contains("Fares.fare") && !text.contains("com.sun.tools.javac.comp") && !text.contains("javac.parser")
+    let names = |prefix| text.contains(&format!("\"method\":\"{prefix}"));
+    assert_eq!(
+        ["Fares.fare", "com.sun.tools.javac.comp", "com.sun.tools.javac.parser"].map(names),
+        [true, false, false]
     );
     assert!(fs::read_to_string(&page).unwrap().contains("if (month == 1) return base - 20;"));
 }

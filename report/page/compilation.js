@@ -2,6 +2,7 @@
 
 import { add, contentsOf, cpuOf, fileAndLine, groups, lineOf, link, run, sourceOf } from "#data";
 import { brief, count, duration, el, empty, fill, percent, switcher, table } from "#dom";
+import { loopsView, optimizationsView } from "#loops";
 import { codeRow, heat, listing } from "#source";
 
 const LEFT_OUT = "This was left out to keep the report small.";
@@ -19,6 +20,7 @@ export function compilationView(index, marked) {
         ["IR after each pass", () => irView(index)],
         ["Inlining", () => inliningView(contents)],
         ["Loops", () => loopsView(contents)],
+        ["Optimizations", () => optimizationsView(contents)],
         ["Guards, allocations and calls", () => remainsView(contents)],
         ["Compile time", () => passesView(contents)],
     ];
@@ -102,15 +104,6 @@ function inliningView(contents) {
         return [callee, fileAndLine(lineOf(contents, at)), bytes, verdict, reason];
     });
     return table(["Callee", "Called at", " Bytes", "Verdict", "Reason"], rows);
-}
-
-/** @param {Contents} contents */
-function loopsView({ loops }) {
-    if (loops.length === 0) return empty("It has no loop.");
-    return table(
-        [" Line", " Checks as built", " Checks as emitted"],
-        loops.map((loop) => [loop.line, loop.checks_before, loop.checks]),
-    );
 }
 
 /** @param {Contents} contents */

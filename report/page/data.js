@@ -4,10 +4,10 @@ import { duration, el } from "#dom";
 
 const parse = (/** @type {string} */ id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
 
-/** @type {Run} */
-export const run = parse("run");
 /** @type {Extras} */
 export const extras = parse("extras");
+/** @type {Run & Pick<Extras, "samples">} */
+export const run = { ...parse("run"), samples: extras.samples };
 /** The words for each activity, in the order of the legend. */
 export const activities = new Map(extras.activities);
 
@@ -62,6 +62,9 @@ export const add = (totals, key, amount) => totals.set(key, (totals.get(key) ?? 
 
 /** @param {Sample[]} samples */
 export const cpuOf = (samples) => samples.reduce((sum, sample) => sum + sample.cpu_micros, 0);
+
+/** @param {Iterable<number>} deopts */
+export const countOf = (deopts) => [...deopts].reduce((sum, index) => sum + run.deopts[index].count, 0);
 
 /** @template T, K @param {Iterable<T>} items @param {(item: T) => K} keyOf */
 export function groups(items, keyOf) {

@@ -1,7 +1,7 @@
 // The deoptimization explorer: the places where bets were lost, and the story of one loss.
 
 import { assemblyView, irView } from "#compilation";
-import { compilationLink, fileAndLine, groups, link, moment, run, sourceOf } from "#data";
+import { compilationLink, countOf, fileAndLine, groups, link, moment, run, sourceOf } from "#data";
 import { brief, card, count, duration, el, empty, facts, fill, hint, switcher } from "#dom";
 import { sourceListing } from "#source";
 
@@ -20,7 +20,7 @@ const sites = [
         const { place, bci, reason } = run.deopts[index];
         return `${place.method} ${bci} ${reason}`;
     }).values(),
-].sort((a, b) => isInLibrary(a) - isInLibrary(b) || b.length - a.length);
+].sort((a, b) => isInLibrary(a) - isInLibrary(b) || countOf(b) - countOf(a));
 
 const filter = { text: "", reason: "", onlyOwn: run.deopts.some(isOwn) };
 
@@ -50,9 +50,11 @@ export function deoptsView(asked) {
             left > 0 && empty(`${count(left, "other place")} not shown.`),
         );
     };
-    const byReason = [...groups(run.deopts, (deopt) => deopt.reason)].sort((a, b) => b[1].length - a[1].length);
+    const byReason = [...groups(run.deopts.keys(), (index) => run.deopts[index].reason)].sort(
+        (a, b) => countOf(b[1]) - countOf(a[1]),
+    );
     const options = byReason.map(([value, all]) =>
-        el("option", { value, selected: value === filter.reason }, `${value} (${all.length})`),
+        el("option", { value, selected: value === filter.reason }, `${value} (${countOf(all)})`),
     );
     const reasons = el(
         "select",
@@ -79,7 +81,7 @@ function siteRow(site, chosen) {
         "a",
         { href: `#deopts/${site[0]}`, className: site.includes(chosen) ? "marked" : "" },
         el("b", "", run.methods[place.method].label),
-        el("span", "", hint(fileAndLine(place)), el("span", "badge", reason, site.length > 1 && ` ×${site.length}`)),
+        el("span", "", hint(fileAndLine(place)), el("span", "badge", reason, site.length > 1 && ` ×${countOf(site)}`)),
     );
 }
 
@@ -97,7 +99,7 @@ function story(index) {
     const pager =
         site.length > 1 &&
         hint(
-            `${number + 1} of ${site.length} here `,
+            `${countOf(site.slice(0, number)) + 1} of ${countOf(site)} here `,
             el("a", { href: `#deopts/${site[(number + 1) % site.length]}` }, "next"),
         );
     const line = place.line ?? 0;

@@ -1,6 +1,6 @@
 // The frame of the page. The part of its address after `#` chooses the view, so the browser's history works.
 
-import { run } from "#data";
+import { countOf, run } from "#data";
 import { deoptsView } from "#deopts";
 import { count, duration, el, fill, revealMarks, size } from "#dom";
 import { layoutsView } from "#layouts";
@@ -37,7 +37,7 @@ const [program, ...words] = (run.launch.command || "report").split(" ");
 const totals = [
     duration(run.end - run.start),
     count(run.compilations.length, "compilation"),
-    count(run.deopts.length, "deoptimization"),
+    count(countOf(run.deopts.keys()), "deoptimization"),
     count(run.collections.length, "collection"),
     run.allocated_bytes !== null && `${size(run.allocated_bytes)} allocated`,
 ];

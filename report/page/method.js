@@ -1,7 +1,7 @@
 // One method: its source beside its bytecode, and each of its compilations.
 
 import { compilationView } from "#compilation";
-import { add, cpuOf, detailsOf, groups, moment, ownSamples, run, urlOf } from "#data";
+import { add, countOf, cpuOf, detailsOf, groups, moment, ownSamples, run, urlOf } from "#data";
 import { brief, card, count, duration, el, empty, hint, percent, size, table } from "#dom";
 import { codeRow, heat, listing, sourceListing } from "#source";
 
@@ -52,7 +52,11 @@ function sourceView(marked, samples) {
     return sourceListing(marked, [first - 2, last + 1], (line) => {
         const reasons = [...groups(deoptsAt.get(line) ?? [], ([, deopt]) => deopt.reason)];
         const badges = reasons.map(([reason, all]) =>
-            el("a", { className: "badge", href: `#deopts/${all[0][0]}` }, `${reason} ×${all.length}`),
+            el(
+                "a",
+                { className: "badge", href: `#deopts/${all[0][0]}` },
+                `${reason} ×${countOf(all.map(([index]) => index))}`,
+            ),
         );
         return [heat(times.get(line), whole), badges];
     });

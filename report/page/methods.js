@@ -7,7 +7,7 @@ const MOST_ROWS = 200;
 
 /** @type {Map<number, number>} */
 const deoptCounts = new Map();
-for (const { place } of run.deopts) add(deoptCounts, place.method, 1);
+for (const deopt of run.deopts) add(deoptCounts, deopt.place.method, deopt.count);
 
 /** @param {number[]} methods @param {Map<number, Sample[]>} own @param {number} whole */
 export function methodTable(methods, own, whole) {

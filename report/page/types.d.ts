@@ -22,10 +22,10 @@ interface Run {
     layouts: Record<string, Layout>;
     threads: string[];
     stacks: Stack[];
-    samples: Sample[];
 }
 
 interface Extras {
+    samples: Sample[];
     findings: { title: string; place: Line | null; detail: string; remedy: string }[];
     files: Record<number, string>[];
     file_of: Record<number, number>;
@@ -61,6 +61,7 @@ interface Compilation {
 
 interface Deopt {
     at: number;
+    count: number;
     compilation: number | null;
     reason: string;
     bci: number;
@@ -133,6 +134,7 @@ interface Contents {
     frames: number[];
     passes: [string, number][];
     loops: Loop[];
+    optimizations: { pass: string; action: string; method: string; line: number | null; count: number }[];
     inlining: { at: Place; bytes: number; inlined: boolean; reason: string }[];
     guards: { at: Place; reason: string; in_loop: boolean }[];
     allocations: { at: Place; class: string; is_value: boolean; in_loop: boolean; reason: string }[];
@@ -146,6 +148,7 @@ interface Loop {
     line: number | null;
     checks_before: number;
     checks: number;
+    kept: { check: string | null; method: string; line: number | null; why: string }[];
 }
 
 /** What an element may hold. Strings are always text. */

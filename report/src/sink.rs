@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf, absolute};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -54,6 +55,7 @@ pub enum Destination {
 /// Timestamps events and writes them in the forms asked for. Any thread may use it.
 pub struct Sink {
     start: Instant,
+    beginning: OnceLock<u64>,
     outputs: Mutex<Outputs>,
     pub profile: Option<ProfileFiles>,
 }
@@ -97,7 +99,8 @@ impl Sink {
             collection_count: 0,
             recent: VecDeque::new(),
         };
-        let sink = Sink { start: Instant::now(), outputs: Mutex::new(outputs), profile };
+        let beginning = if options.awaits_main { OnceLock::new() } else { OnceLock::from(0) };
+        let sink = Sink { start: Instant::now(), beginning, outputs: Mutex::new(outputs), profile };
         sink.emit(Event::Start { format: FORMAT });
         Ok(sink)
     }
@@ -107,15 +110,18 @@ impl Sink {
         self.start.elapsed().as_micros() as u64
     }
 
-    /// False while events are held back for [`Event::Main`].
-    pub fn has_begun(&self) -> bool {
-        self.outputs.lock().launcher.as_ref().is_none_or(|filter| filter.has_begun)
+    /// When the program began. `None` while events are held back for [`Event::Main`].
+    pub fn beginning(&self) -> Option<u64> {
+        self.beginning.get().copied()
     }
 
     pub fn emit(&self, event: Event) {
         let outputs = &mut *self.outputs.lock();
         // The clock is read under the lock, so that times never decrease down the log.
         let record = Record { event, micros: self.micros() };
+        if record.event == Event::Main {
+            _ = self.beginning.set(record.micros);
+        }
         if outputs.launcher.as_mut().is_none_or(|filter| filter.admits(&record.event)) {
             outputs.log.write(|| serde_json::to_string(&record).ok());
             outputs.second_log.write(|| serde_json::to_string(&record).ok());

@@ -7,7 +7,7 @@ use crate::Event;
 /// Holds back events until [`Event::Main`], and afterwards those about work that was asked for before it.
 #[derive(Default)]
 pub struct LauncherFilter {
-    pub has_begun: bool,
+    has_begun: bool,
     queued: HashSet<String>,
     compiled: HashSet<u32>,
 }

@@ -95,3 +95,12 @@ fn a_diff_lists_only_what_changed() {
         "{diff}"
     );
 }
+
+#[test]
+fn a_flood_of_deoptimizations_is_counted_and_keeps_the_page_small() {
+    let flood = FIRST_FORMAT.lines().find(|line| line.contains("\"deopt\"")).unwrap().to_owned() + "\n";
+    let [(_, few), (summary, many)] =
+        [100, 5000].map(|count| report([FIRST_FORMAT, &flood.repeat(count), EXIT].concat(), "page.html").unwrap());
+    assert!(summary.contains("storm in Route.length") && summary.contains("deoptimized 5001 times"), "{summary}");
+    assert!(many.len() < few.len() + 1000);
+}

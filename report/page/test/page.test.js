@@ -72,7 +72,7 @@ test("each of the four nulls leads to its line, and to the code before and after
         await page.locator("h2", { hasText: `LateNull.${method}` }).waitFor();
         assert.ok((await page.locator(".row.marked").first().innerText()).includes(line), method);
         for (const side of [".before", ".after"])
-            assert.match(await page.locator(`${side} .listing`).innerText(), /\bret\b/);
+            assert.match(await page.locator(`${side} .listing`).innerText(), /ret$/m);
         await page.getByRole("button", { name: "IR" }).click();
         for (const side of [".before", ".after"])
             assert.match(await page.locator(`${side} .listing`).innerText(), /Return/);

@@ -38,7 +38,7 @@ fn overall(run: &Run) -> [(&'static str, u64); 7] {
         ("ms in all", (run.end - run.start) / 1000),
         ("compilations", run.compilations.len() as u64),
         ("ms compiling", sum(run.compilations.iter().map(|it| it.end - it.start)) / 1000),
-        ("deoptimizations", run.deopts.len() as u64),
+        ("deoptimizations", run.deopt_count()),
         ("collections", run.collections.len() as u64),
         ("ms collecting", sum(run.collections.iter().map(|it| it.pause)) / 1000),
         ("MB allocated", run.allocated_bytes.unwrap_or(0) >> 20),
@@ -77,7 +77,7 @@ fn own_times(run: &Run) -> Counts {
 }
 
 fn deoptimizations(run: &Run) -> Counts {
-    totals(run.deopts.iter().map(|deopt| (key(run, deopt.place.method, &format!(": {}", deopt.reason)), 1)))
+    totals(run.deopts.iter().map(|deopt| (key(run, deopt.place.method, &format!(": {}", deopt.reason)), deopt.count)))
 }
 
 fn compilations(run: &Run) -> Counts {

@@ -15,7 +15,7 @@ const MOST_OF_A_KIND: usize = 4;
 const STORM_LOSSES: u64 = 5;
 const LIBRARY_STORM_LOSSES: u64 = 12;
 /// So is one that this many frames or calls fall out of.
-const STORM_DEOPTS: usize = 1000;
+const STORM_DEOPTS: u64 = 1000;
 const POLLUTING_CLASSES: usize = 3;
 /// Shares of the run that are worth a word.
 const HOT_PERCENT: f64 = 5.0;
@@ -43,20 +43,23 @@ fn is_notable(micros: u64, whole: u64) -> bool {
 fn storms(run: &Run) -> Vec<Finding> {
     let mut by_method: BTreeMap<usize, Vec<&Deopt>> = BTreeMap::new();
     for deopt in run.deopts.iter().filter(|deopt| !matches!(deopt.reason, DeoptReason::Stress | DeoptReason::Forced)) {
-        deopt.compilation.map(|index| by_method.entry(run.compilations[index].method).or_default().push(deopt));
+        if let Some(index) = deopt.compilation {
+            by_method.entry(run.compilations[index].method).or_default().push(deopt);
+        }
     }
     let storm = |(index, deopts): (usize, Vec<&Deopt>)| {
         let lost: BTreeSet<_> = deopts.iter().filter_map(|deopt| deopt.compilation).collect();
+        let times = sum(deopts.iter().map(|deopt| deopt.count));
         let (method, losses) = (&run.methods[index], lost.len() as u64);
-        if losses < if method.is_library { LIBRARY_STORM_LOSSES } else { STORM_LOSSES } && deopts.len() < STORM_DEOPTS {
+        if losses < if method.is_library { LIBRARY_STORM_LOSSES } else { STORM_LOSSES } && times < STORM_DEOPTS {
             return None;
         }
-        let (reason, count) = *ranked(deopts.iter().map(|deopt| (deopt.reason, 1))).first()?;
-        let places = ranked(deopts.iter().filter(|deopt| deopt.reason == reason).map(|deopt| (deopt.place, 1)));
+        let (reason, count) = *ranked(deopts.iter().map(|deopt| (deopt.reason, deopt.count))).first()?;
+        let places =
+            ranked(deopts.iter().filter(|deopt| deopt.reason == reason).map(|deopt| (deopt.place, deopt.count)));
         let wasted = sum(lost.iter().map(|&index| run.compilations[index].end - run.compilations[index].start));
         let detail = format!(
-            "It deoptimized {} times, {count} of them for {reason}, and wasted {:.1} ms of compiling.",
-            deopts.len(),
+            "It deoptimized {times} times, {count} of them for {reason}, and wasted {:.1} ms of compiling.",
             wasted as f64 / 1e3
         );
         let title = format!("Deoptimization storm in {}", method.label);

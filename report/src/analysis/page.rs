@@ -4,6 +4,7 @@
 //! in the page only as text.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,10 +15,11 @@ use super::findings::Finding;
 use super::run::{Contents, Line, Listing, MachineCode, Run};
 use super::sources::{Sources, relative_path};
 use super::totals;
-use crate::{Place, disassemble};
+use crate::{Place, Sample, disassemble};
 
 /// The methods that matter least have no details once the others' take this many bytes.
 const DETAIL_BUDGET: usize = 16 << 20;
+const MOST_SAMPLES: usize = 100_000;
 const CONTEXT_LINES: u32 = 3;
 /// The page shows no more of one method.
 const MOST_LINES: u32 = 2000;
@@ -37,6 +39,7 @@ const MODULES: &[(&str, &str)] = &modules!(
     "dom",
     "flame",
     "layouts",
+    "loops",
     "main",
     "method",
     "methods",
@@ -125,9 +128,18 @@ pub fn write(run: &Run, findings: &[Finding], source_path: &[String], out: &mut 
     write_json(
         out,
         "extras",
-        &json!({"findings": findings, "files": files, "file_of": file_of, "activities": activities}),
+        &json!({"findings": findings, "files": files, "file_of": file_of, "activities": activities, "samples": thinned(&run.samples)}),
     )?;
     out.write_all(tail.as_bytes())
+}
+
+/// In a long run, one of each few samples stands for them all. Which one varies, since threads take turns.
+fn thinned(samples: &[Sample]) -> Vec<Sample> {
+    let pick = |(index, few): (usize, &[Sample])| {
+        let sample = &few[BuildHasherDefault::<DefaultHasher>::new().hash_one(index) as usize % few.len()];
+        Sample { cpu_micros: sample.cpu_micros.saturating_mul(few.len() as u32), ..*sample }
+    };
+    samples.chunks(samples.len() / MOST_SAMPLES + 1).enumerate().map(pick).collect()
 }
 
 /// Gives its length.
@@ -141,7 +153,7 @@ fn write_json(out: &mut impl Write, id: &str, value: &impl Serialize) -> io::Res
 /// The methods that there is something to show of.
 fn by_importance(run: &Run) -> Vec<usize> {
     let roots: HashMap<_, _> = run.compilations.iter().map(|it| (it.id, it.method)).collect();
-    let root_of = |sample: &crate::Sample| roots.get(&sample.code?.0).copied();
+    let root_of = |sample: &Sample| roots.get(&sample.code?.0).copied();
     let charged = run
         .own_times()
         .flat_map(|(place, it)| [Some(place.method), root_of(it)].map(|method| (method, it.cpu_micros.into())));

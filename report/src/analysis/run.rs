@@ -14,6 +14,10 @@ use crate::{
     MethodName, Place, Position, ReadError, Record, Sample, SampleBatch, Stack,
 };
 
+/// A call can be turned back millions of times. After this many at one place, one is kept for each period.
+const SEPARATE_REPEATS: u32 = 20;
+const REPEAT_PERIOD_MICROS: u64 = 100_000;
+
 #[derive(Default, Serialize)]
 pub struct Run {
     pub launch: Launch,
@@ -31,6 +35,7 @@ pub struct Run {
     pub threads: Vec<String>,
     pub stacks: Vec<Stack>,
     /// Their `code` names a compilation by its id.
+    #[serde(skip)]
     pub samples: Vec<Sample>,
     #[serde(skip)]
     pub allocations: Vec<AllocationSample>,
@@ -118,6 +123,8 @@ pub struct Line {
 #[derive(Serialize)]
 pub struct Deopt {
     pub at: u64,
+    /// More than 1 if it stands for repeats that came just after it.
+    pub count: u64,
     pub compilation: Option<usize>,
     pub reason: DeoptReason,
     pub bci: u32,
@@ -141,6 +148,10 @@ impl Run {
         let mut reader = Reader::default();
         let damage = visit_log(log, |record| reader.add(record))?;
         Ok(reader.finish(damage))
+    }
+
+    pub fn deopt_count(&self) -> u64 {
+        sum(self.deopts.iter().map(|deopt| deopt.count))
     }
 
     pub fn cpu_micros(&self) -> u64 {
@@ -184,6 +195,8 @@ struct Reader {
     sampled_methods: Vec<usize>,
     /// Each method's compilations that were invalidated and have no successor.
     orphans: HashMap<usize, Vec<usize>>,
+    /// For each compilation and place, how many deoptimizations are kept, and the last of them.
+    repeats: HashMap<(Option<usize>, usize, u32, DeoptReason), (u32, usize)>,
     has_broken_samples: bool,
 }
 
@@ -220,7 +233,9 @@ impl Reader {
     }
 
     fn update(&mut self, id: u32, change: impl FnOnce(&mut Compilation)) {
-        self.compilations.get(&id).map(|&index| change(&mut self.run.compilations[index]));
+        if let Some(&index) = self.compilations.get(&id) {
+            change(&mut self.run.compilations[index]);
+        }
     }
 
     /// Gives the time at which it was queued.
@@ -273,8 +288,9 @@ impl Reader {
                 let place = self.line(Position { method, descriptor, bci, file, line });
                 let inlined_into = inlined_into.into_iter().map(|call| self.line(call)).collect();
                 let compilation = self.compilations.get(&compile_id).copied();
-                self.run.deopts.push(Deopt {
+                self.add_deopt(Deopt {
                     at: micros,
+                    count: 1,
                     compilation,
                     reason,
                     bci,
@@ -310,6 +326,18 @@ impl Reader {
         }
     }
 
+    fn add_deopt(&mut self, deopt: Deopt) {
+        let deopts = &mut self.run.deopts;
+        let (kept, last) =
+            self.repeats.entry((deopt.compilation, deopt.place.method, deopt.bci, deopt.reason)).or_default();
+        if *kept >= SEPARATE_REPEATS && deopt.at.saturating_sub(deopts[*last].at) < REPEAT_PERIOD_MICROS {
+            deopts[*last].count += 1;
+        } else {
+            (*kept, *last) = (*kept + 1, deopts.len());
+            deopts.push(deopt);
+        }
+    }
+
     fn add_compilation(&mut self, compilation: Compilation) {
         let index = self.run.compilations.len();
         for orphan in self.orphans.remove(&compilation.method).unwrap_or_default() {
@@ -334,7 +362,7 @@ impl Reader {
             is_within(caller, run.stacks.len())?;
             run.stacks.push(Stack(caller, *self.sampled_methods.get(method as usize)? as u32, line, tier));
         }
-        for sample in batch.samples.into_iter().filter(|sample| sample.at >= run.start) {
+        for sample in batch.samples {
             is_within(sample.stack, run.stacks.len()).and(is_within(Some(sample.thread), run.threads.len()))?;
             run.samples.push(sample);
         }

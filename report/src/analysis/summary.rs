@@ -14,7 +14,7 @@ pub fn text(run: &Run, findings: &[Finding]) -> String {
         "\nflatjvm: {:.2} s, {} compilations, {} deoptimizations, {} collections\n",
         seconds(run.end - run.start),
         run.compilations.len(),
-        run.deopts.len(),
+        run.deopt_count(),
         run.collections.len()
     );
     text.extend(run.notices.iter().map(|notice| format!("Notice: {notice}\n")));
@@ -36,14 +36,15 @@ pub fn text(run: &Run, findings: &[Finding]) -> String {
     text += &section("Hottest methods", methods.iter().take(HOTTEST).map(hot_method));
 
     let cause = |(reason, count)| {
-        let places = ranked(run.deopts.iter().filter(|deopt| deopt.reason == reason).map(|deopt| (deopt.place, 1)));
+        let places =
+            ranked(run.deopts.iter().filter(|deopt| deopt.reason == reason).map(|deopt| (deopt.place, deopt.count)));
         let shown = places.iter().find(|it| !run.methods[it.0.method].is_library).unwrap_or(&places[0]).0;
         let others = if places.len() > 1 { format!(" and {} more", places.len() - 1) } else { String::new() };
         format!("{count:6}  {:16}  {}{others}", format!("{reason}"), run.spell(shown))
     };
     text += &section(
         "Deoptimizations by cause",
-        ranked(run.deopts.iter().map(|deopt| (deopt.reason, 1))).into_iter().map(cause),
+        ranked(run.deopts.iter().map(|deopt| (deopt.reason, deopt.count))).into_iter().map(cause),
     );
 
     let finding = |Finding { title, place, detail, remedy }: &Finding| {

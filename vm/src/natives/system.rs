@@ -48,7 +48,8 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         // Unless this is zero it fixes the order of `Set.of` and `Map.of`, which a run that must repeat needs.
         ("jdk/internal/misc/CDS", "getRandomSeedForDumping") => bind(|| {
             let options = &vm().options;
-            if options.stress_gc || options.stress_deopt { (options.stress_seed << 1 | 1) as i64 } else { 0 }
+            let must_repeat = options.batch || options.stress_gc || options.stress_deopt;
+            if must_repeat { (options.stress_seed << 1 | 1) as i64 } else { 0 }
         }),
         ("jdk/internal/misc/CDS", _) => bind(|| 0),
         ("jdk/internal/vm/ContinuationSupport", "isSupported0") => bind(|| false),

@@ -93,7 +93,9 @@ pub fn stop() {
 /// The thread has had to go to the heap for an object of this class.
 #[inline]
 pub fn allocated(thread: &Thread, class: &Class) {
-    RECORDER.get().map(|recorder| recorder.note_allocation(thread, class));
+    if let Some(recorder) = RECORDER.get() {
+        recorder.note_allocation(thread, class);
+    }
 }
 
 extern "C" fn write_report() {

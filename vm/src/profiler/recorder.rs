@@ -54,6 +54,9 @@ impl Recorder {
             return;
         }
         NOTED.set(NOTED.get() + bytes);
+        if vm().events.beginning().is_none() {
+            return;
+        }
         let is_compiled = thread.frames().next().is_some_and(|frame| frame.method().is_none());
         let mut site = None;
         thread.walk(|frame| {
@@ -84,10 +87,8 @@ impl Recorder {
         tables.index_new_classes();
         let samples = std::iter::from_fn(|| self.samples.pop()).take(waiting);
         let allocations = std::mem::take(&mut *self.allocations.lock());
-        if !vm().events.has_begun() {
-            return samples.for_each(drop);
-        }
-        samples.for_each(|sample| tables.add_sample(&sample));
+        let Some(beginning) = vm().events.beginning() else { return samples.for_each(drop) };
+        samples.filter(|sample| sample.at >= beginning).for_each(|sample| tables.add_sample(&sample));
         allocations.into_iter().for_each(|(site, bytes)| tables.add_allocation(site, bytes));
         if !tables.batch.samples.is_empty() || !tables.batch.allocations.is_empty() {
             vm().events.emit(Event::Samples(std::mem::take(&mut tables.batch)));
@@ -136,7 +137,9 @@ impl Tables {
                 let Some(stretch) = code.stretch_at(offset) else { return };
                 let sites = stretch.origin.chain(&code.inlining);
                 frames.extend(sites.map(|site| (java_frame(site), Tier::Inlined)));
-                frames.last_mut().map(|outermost| outermost.1 = Tier::Compiled);
+                if let Some(outermost) = frames.last_mut() {
+                    outermost.1 = Tier::Compiled;
+                }
             }
         }
     }
