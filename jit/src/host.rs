@@ -102,6 +102,8 @@ pub struct ClassInfo {
 pub enum Mutability {
     Mutable,
     Volatile,
+    /// The target of a call site, which the VM is told of when it changes.
+    Watched,
     /// Set by a constructor or initializer, and beyond the reach of reflection.
     Final,
     /// Changes at most once, from its default; so do the elements of this many array dimensions below it.
@@ -292,6 +294,8 @@ pub trait Host {
 
     /// The method that every loaded subtype of `bound` runs for this call, if there is just one. An assumption.
     fn assume_only_target(&self, bound: ClassId, method: MethodId) -> Option<MethodId>;
+    /// The present target of a call site, unless it keeps changing. An assumption.
+    fn assume_target(&self, site: ObjectId) -> Option<ObjectId>;
     /// Whether no value class is loaded. An assumption if so.
     fn assume_no_values(&self) -> bool;
     fn assume_owner(&self, class: ClassId) -> Ownership;

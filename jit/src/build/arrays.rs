@@ -7,11 +7,12 @@ use super::flat::FlatPlace;
 use super::{Builder, Dead, Step};
 use crate::abi::{self, ClassFlags, ClassId};
 use crate::convention::Helper;
-use crate::host::KnownClass;
+use crate::host::{KnownClass, LeafFunction};
 use crate::ir::{Access, Comparison, Op, Record, RefType, Region, Test, Value};
 use crate::metadata::Progress;
 
 const MOST_FLAT_LAYOUTS_INLINED: usize = 2;
+const MOST_COPIED_INLINE: i64 = 8;
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -155,6 +156,31 @@ impl Builder<'_> {
             Ok(None)
         })?;
         Ok(())
+    }
+
+    /// A copy of `array`, if its class is known and its elements are not flat.
+    pub(super) fn clone_array(&mut self, array: Value) -> Step<Option<Value>> {
+        let class = self.class_type(array).exact_class().map(|class| (class, self.host.class(class)));
+        let Some((class, element)) =
+            class.and_then(|(id, info)| Some((id, info.element.filter(|_| info.flat_element.is_none())?)))
+        else {
+            return Ok(None);
+        };
+        let length = self.emit(Op::Length, Kind::Int, &[array]);
+        let copy = self.allocate_array(class, length)?;
+        if let Some(length @ ..=MOST_COPIED_INLINE) = self.graph.integer(length) {
+            let access = element_access(if element.ty == BasicType::Boolean { BasicType::Byte } else { element.ty });
+            for index in 0..length {
+                let index = self.graph.int(index as i32);
+                let value = self.load(access, &[array, index], self.element_type(array));
+                self.publish(access, &[copy, index], value);
+            }
+        } else {
+            self.checkpoint();
+            let zero = self.graph.int(0);
+            self.emit(Op::Leaf(LeafFunction::TryArrayCopy), Kind::Int, &[array, zero, copy, zero, length]);
+        }
+        Ok(Some(copy))
     }
 
     /// One instruction stores into both kinds of array, and a `boolean` keeps only its lowest bit.

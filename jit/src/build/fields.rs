@@ -14,7 +14,7 @@ impl Field {
     /// The region of the part of this instance field that is at `offset` in the object.
     pub(super) fn region(&self, offset: u32) -> Region {
         match self.mutability {
-            Mutability::Mutable => Region::Field { holder: self.holder, offset },
+            Mutability::Mutable | Mutability::Watched => Region::Field { holder: self.holder, offset },
             Mutability::Volatile => Region::Any,
             Mutability::Final => Region::Final(offset),
             Mutability::Stable { dimensions } => Region::Stable { offset, dimensions },
@@ -59,6 +59,11 @@ impl Builder<'_> {
         if let Some(slot) = field.flat {
             return self.load_flat(&FlatPlace::field(object, field, slot));
         }
+        if let (Mutability::Watched, Op::Object(site)) = (field.mutability, self.graph[object].op)
+            && let Some(target) = self.host.assume_target(site)
+        {
+            return Ok(self.graph.object(self.host, target));
+        }
         let ty = RefType::within(self.host, field.declared.class);
         Ok(self.load(Access::at(field.declared.ty, field.offset, field.region(field.offset)), &[object], ty))
     }
@@ -98,7 +103,7 @@ impl Builder<'_> {
         let dimensions = match field.mutability {
             Mutability::Final => Some(None),
             Mutability::Stable { dimensions } => Some(Some(dimensions)),
-            Mutability::Mutable | Mutability::Volatile => None,
+            Mutability::Mutable | Mutability::Volatile | Mutability::Watched => None,
         };
         let constant = dimensions.filter(|_| self.host.is_initialized(field.holder)).and_then(|dimensions| {
             let constant = self.host.read(None, field.offset, field.declared.ty)?;

@@ -3,12 +3,15 @@
 use classfile::{BasicType, BinaryOp, Instruction, Kind, Operand, Reg};
 use report::DeoptReason;
 
-use super::{Builder, Step};
+use super::arrays::element_access;
+use super::{Builder, Scope, Step};
 use crate::abi::{ClassFlags, ClassId};
 use crate::convention::Helper;
-use crate::host::{KnownClass, LeafFunction};
+use crate::host::{KnownClass, LeafFunction, MethodFlags};
 use crate::ir::{Comparison, Math, Op, RefType, Test, Value, is_float};
 use crate::metadata::Progress;
+
+const MOST_ROWS_INLINE: i64 = 5;
 
 impl Builder<'_> {
     pub(super) fn translate(&mut self, instruction: &Instruction) -> Step {
@@ -132,7 +135,12 @@ impl Builder<'_> {
 
     /// A class is only ever uninitialized here while its initializer runs, or after that has failed.
     pub(super) fn initialize(&mut self, class: ClassId) {
-        if !self.host.is_initialized(class) {
+        // A static method or a constructor runs only on a thread that has got past this check for its class.
+        let has_passed = |scope: &Scope| {
+            scope.method.holder == class
+                && scope.method.flags.intersects(MethodFlags::STATIC | MethodFlags::CONSTRUCTOR)
+        };
+        if !self.host.is_initialized(class) && !self.scopes.iter().any(has_passed) {
             let class = self.graph.class(class);
             self.call_helper(Helper::Initialize, None, &[class], Progress::Before);
         }
@@ -160,6 +168,17 @@ impl Builder<'_> {
 
     fn allocate_arrays(&mut self, lengths: &[Reg]) -> Step<Value> {
         let class = self.resolved(self.host.class_at(self.site()))?;
+        if let [rows, columns] = *lengths
+            && let Some(count @ 1..=MOST_ROWS_INLINE) = self.graph.integer(self.get(rows))
+            && let Some(row_class) = self.host.class(class).element.and_then(|element| element.class)
+        {
+            let table = self.allocate_array(class, self.get(rows))?;
+            for index in 0..count {
+                let (row, index) = (self.allocate_array(row_class, self.get(columns))?, self.graph.int(index as i32));
+                self.publish(element_access(BasicType::Ref), &[table, index], row);
+            }
+            return Ok(table);
+        }
         let mut args = vec![self.graph.class(class), self.graph.int(lengths.len() as i32)];
         args.extend(lengths.iter().map(|&length| self.get(length)));
         let array = self.call_helper(Helper::NewMultiArray, Some(Kind::Ref), &args, Progress::Before);

@@ -24,6 +24,7 @@ enum Intrinsic {
     CheckIndex,
     IsConstant,
     GetClass,
+    Clone,
     /// `valueOf`, whose result is known to hold its argument.
     Box,
     CallerClass,
@@ -73,6 +74,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.Float", "floatToRawIntBits" | "intBitsToFloat")
         | ("java.lang.Double", "doubleToRawLongBits" | "longBitsToDouble") => math(Math::Reinterpret),
         ("java.lang.Object", "getClass") => GetClass,
+        ("java.lang.Object", "clone") => Clone,
         ("java.lang.Object", "hashCode") | ("java.lang.System", "identityHashCode") => IdentityHash,
         ("java.lang.System", "arraycopy") => ArrayCopy,
         ("java.lang.Thread", "currentThread" | "currentCarrierThread") => CurrentThread,
@@ -192,6 +194,7 @@ impl Builder<'_> {
                 boxed.inspect(|&boxed| self.finals.insert(self.block, (boxed, abi::HEADER_SIZE as i32), args[0]));
                 Ok(Some(boxed))
             }
+            Intrinsic::Clone => Ok(self.clone_array(args[0])?.map(Some)),
             Intrinsic::GetClass => {
                 let class = self.class_of(args[0]);
                 let ty = RefType::exactly(self.host.known_class(KnownClass::Class));

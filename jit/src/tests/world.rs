@@ -330,6 +330,10 @@ impl Host for World {
         None
     }
 
+    fn assume_target(&self, _: ObjectId) -> Option<ObjectId> {
+        None
+    }
+
     fn assume_no_values(&self) -> bool {
         false
     }

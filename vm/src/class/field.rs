@@ -55,7 +55,7 @@ impl Field {
         holder.filter(|_| !self.is_static()).map_or(self.static_address(), |holder| holder.at(self.offset))
     }
 
-    fn is_strict_static(&self) -> bool {
+    pub fn is_strict_static(&self) -> bool {
         self.flags.contains(AccessFlags::STATIC | AccessFlags::STRICT_INIT)
     }
 

@@ -162,9 +162,10 @@ fn link(thread: Env, member: Handle, accessor: Option<&'static Class>) -> Result
     Ok(())
 }
 
-fn set_target(site: Handle, target: Option<Handle>) {
+fn set_target(thread: Env, site: Handle, target: Option<Handle>) {
     site.set_ref(offset!("java/lang/invoke/CallSite", "target"), target);
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    crate::tier2::call_site_changed(thread, site.obj());
 }
 
 /// What the library's assertions expect: an index that is negative for a direct call, and a target.

@@ -13,11 +13,14 @@ use report::DeoptReason;
 use super::version::Code;
 use super::{frames, log};
 use crate::class::{Body, Class, Method};
+use crate::heap::Obj;
 use crate::thread::{Thread, World};
 use crate::values;
 
 /// A hierarchy with more classes than this is not searched.
 const MOST_SUBTYPES: usize = 200;
+/// A call site that has changed more often is no longer taken for a constant.
+const MOST_RETARGETINGS: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Assumption {
@@ -28,6 +31,11 @@ pub enum Assumption {
         target: &'static Method,
     },
     NoValues,
+    /// The call sites with this identity hash have been retargeted just so many times.
+    Target {
+        hash: i32,
+        changes: u32,
+    },
     /// The `thin_lock` of the only thread that touches the class's flat values.
     Owner {
         class: &'static Class,
@@ -40,6 +48,7 @@ impl Assumption {
         match self {
             Self::OnlyTarget { bound, method, target } => only_target(bound, method) == Some(target),
             Self::NoValues => !values::any_loaded(),
+            Self::Target { hash, changes } => RETARGETINGS.lock().get(&hash) == Some(&changes),
             Self::Owner { class, owner } => class.record().owner.load(SeqCst) == owner,
         }
     }
@@ -63,13 +72,37 @@ impl Assumption {
     fn subject(self) -> Option<ClassId> {
         match self {
             Self::OnlyTarget { bound: class, .. } | Self::Owner { class, .. } => Some(class.id),
-            Self::NoValues => None,
+            Self::NoValues | Self::Target { .. } => None,
         }
     }
 }
 
 type Dependents = BTreeMap<Option<ClassId>, Vec<(Assumption, &'static Code)>>;
 static DEPENDENTS: Mutex<Dependents> = Mutex::new(BTreeMap::new());
+
+/// For the call sites that the compiler has looked at, by identity hash, which unlike a root keeps nothing alive.
+static RETARGETINGS: Mutex<BTreeMap<i32, u32>> = Mutex::new(BTreeMap::new());
+
+/// What holds for as long as `site` keeps the target that it has after this call.
+pub fn watch_call_site(thread: &Thread, site: Obj) -> Option<Assumption> {
+    let hash = thread.identity_hash(site);
+    let changes = *RETARGETINGS.lock().entry(hash).or_default();
+    (changes <= MOST_RETARGETINGS).then_some(Assumption::Target { hash, changes })
+}
+
+/// The new target is in place.
+pub fn call_site_changed(thread: &Thread, site: Obj) {
+    let changed = thread.identity_hash(site);
+    let was_watched =
+        RETARGETINGS.lock().get_mut(&changed).map(|changes| *changes = changes.saturating_add(1)).is_some();
+    if was_watched {
+        discard_if_any(
+            thread,
+            &[None],
+            |assumption| matches!(assumption, Assumption::Target { hash, .. } if hash == changed),
+        );
+    }
+}
 
 pub fn only_target(bound: &'static Class, method: &'static Method) -> Option<&'static Method> {
     let (mut work, mut target) = (vec![bound], None);
@@ -153,7 +186,7 @@ pub fn class_linked(thread: &Thread, class: &'static Class) {
 
 /// `values::any_loaded` is true, and nothing has used the new class yet. Called for every value class.
 pub fn value_class_loaded(thread: &Thread) {
-    discard_if_any(thread, &[None], |_| true);
+    discard_if_any(thread, &[None], |assumption| assumption == Assumption::NoValues);
 }
 
 /// The class's owner has just become `SHARED`.

@@ -144,6 +144,7 @@ fn mutability(field: &'static Field) -> Mutability {
     let is_final = field.flags.contains(AccessFlags::FINAL) && keeps_finals(field);
     match () {
         () if field.is_volatile() => Mutability::Volatile,
+        () if (holder.name, field.name) == ("java/lang/invoke/CallSite", "target") => Mutability::Watched,
         // Strings are everywhere, and their bytes gain less from being constants than from staying put across calls.
         () if is_final && (dimensions == 0 || !is_stable || holder.name == "java/lang/String") => Mutability::Final,
         () if is_stable => Mutability::Stable { dimensions },
@@ -160,7 +161,6 @@ fn keeps_finals(field: &Field) -> bool {
     }
     let is_record = holder.superclass.is_some_and(|superclass| superclass.name == "java/lang/Record");
     let is_trusted_library = is_library
-        && holder.name != "java/lang/invoke/CallSite"
         && matches!(
             holder.package_name(),
             "java/lang" | "java/lang/invoke" | "java/lang/reflect" | "jdk/internal/reflect"

@@ -6,7 +6,9 @@ use jit::convention::Helper;
 use jit::host::LeafFunction;
 use jit::stubs::Registers;
 
-use super::frames::ReturnSlot;
+use report::DeoptReason;
+
+use super::frames::{CompiledFrame, ReturnSlot};
 use crate::class::{Class, Method, dynamic};
 use crate::heap::{Address, Obj};
 use crate::thread::Thread;
@@ -17,13 +19,13 @@ pub extern "C" fn serve(thread: &Thread, registers: &mut Registers) {
     let slot = ReturnSlot::of(registers);
     // The collector updates the saved registers through this address.
     let saved = Address(std::ptr::from_mut(registers) as usize);
-    match thread.anchored(slot, saved, || thread.scope(|| run(thread, helper))) {
+    match thread.anchored(slot, saved, || thread.scope(|| run(thread, helper, slot))) {
         Ok(result) => (saved + Registers::HELPER * size_of::<u64>()).store(result),
         Err(_) => slot.throw(),
     }
 }
 
-fn run(thread: &Thread, helper: Helper) -> Result<u64> {
+fn run(thread: &Thread, helper: Helper, slot: ReturnSlot) -> Result<u64> {
     let word = |index: usize| thread.context.transfer.0[index].get();
     let int = |index| word(index) as i32;
     let class = |index| Class::from_id(ClassId(word(index) as u32));
@@ -49,7 +51,13 @@ fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         }
         Helper::MonitorEnter => thread.lock(object(0)).map(|()| 0),
         Helper::MonitorExit => thread.unlock(object(0)).map(|()| 0),
-        Helper::Initialize => class(0).initialize(thread).map(|()| 0),
+        Helper::Initialize => {
+            // The caller was compiled while the initializer ran, and can now do without the check.
+            if class(0).is_initialized() {
+                CompiledFrame::at(slot, Address(0)).map(|caller| caller.code.invalidate(DeoptReason::Unresolved));
+            }
+            class(0).initialize(thread).map(|()| 0)
+        }
         Helper::LoadElement => arrays::load(thread, object(0), int(1) as usize).map(Obj::to_bits),
         Helper::StoreElement => arrays::store(thread, object(0), int(1) as usize, Obj::from_bits(word(2))).map(|()| 0),
         Helper::Substitutable => Ok(values::same(word(0), word(1)).into()),

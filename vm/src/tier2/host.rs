@@ -281,6 +281,7 @@ impl Host for Compilation<'_> {
         let holder = Method::from_id(site.method).holder();
         op.is_resolved()
             .then(|| holder.resolve_field(self.thread, field).ok())?
+            .filter(|field| !field.is_strict_static() || field.holder().is_initialized())
             .map(|field| self.descriptions.field(field))
     }
 
@@ -385,6 +386,15 @@ impl Host for Compilation<'_> {
         let target = assumptions::only_target(bound, method).filter(|target| self.rely_on(target.holder()))?;
         self.assume(Assumption::OnlyTarget { bound, method, target });
         Some(target.id)
+    }
+
+    fn assume_target(&self, site: ObjectId) -> Option<ObjectId> {
+        self.inspect(site, "java/lang/invoke/CallSite", |site| {
+            let assumption = assumptions::watch_call_site(self.thread, site)?;
+            let target = site.at(crate::offset!("java/lang/invoke/CallSite", "target")).load_ref()?;
+            self.assume(assumption);
+            Some(self.intern(target, None))
+        })
     }
 
     fn assume_no_values(&self) -> bool {
