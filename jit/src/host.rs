@@ -187,8 +187,7 @@ pub enum LeafFunction {
     FloatRemainder,
     /// `(f64, f64) -> f64`
     DoubleRemainder,
-    /// `(handle) -> MethodId` of its lambda form.
-    HandleTarget,
+
     /// `(member, receiver to dispatch on or null) -> MethodId`, or 0 if the call must fail.
     MemberTarget,
     /// `(mirror) -> ClassId`, or 0 for a primitive type.
@@ -287,6 +286,8 @@ pub trait Host {
     fn class_of_mirror(&self, mirror: ObjectId) -> Option<ClassId>;
     /// The class of new arrays of the type that a `java.lang.Class` stands for, if that is loaded.
     fn array_of_mirror(&self, mirror: ObjectId) -> Option<ClassId>;
+    /// The offsets that lead from a method handle to its form, to that form's member, and to the member's `MethodId`.
+    fn path_to_handle_target(&self) -> [u32; 3];
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId>;
     fn member_target(&self, member: ObjectId) -> Option<(MethodId, Dispatch)>;
     /// The instance field at `offset`, as `Unsafe` counts.

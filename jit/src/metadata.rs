@@ -237,13 +237,16 @@ pub struct VirtualObject {
     pub class: ClassId,
     pub length: Option<u32>,
     pub fields: Box<[(u32, BasicType, Source)]>,
-    pub nature: Nature,
+    /// Unless this is `UNBOXED`, it is the object itself, or null, and nothing needs allocating.
+    pub handle: Source,
+    /// `None` for a value.
+    pub identity: Option<Identity>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
-    /// Needs allocating only if its handle is `UNBOXED`.
-    Value { handle: Source },
-    /// Descriptions with the same `identity` are of one object, which must be locked `locks` times.
-    Identity { identity: u32, locks: Source },
+pub struct Identity {
+    /// Descriptions with the same number are of one object.
+    pub number: u32,
+    /// How many times it must be locked.
+    pub locks: Source,
 }

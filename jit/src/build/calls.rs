@@ -175,7 +175,14 @@ impl Builder<'_> {
         {
             return self.call_directly(target, args);
         }
-        let target = self.emit(Op::Leaf(LeafFunction::HandleTarget), Kind::Int, &args[..1]);
+
+        let [form, member, method] = self.host.path_to_handle_target();
+        let steps = [(BasicType::Ref, form), (BasicType::Ref, member), (BasicType::Int, method)];
+        let target = steps.into_iter().try_fold(args[0], |holder, (ty, offset)| {
+            let is_there = self.is_not_null(holder);
+            self.guard(is_there, DeoptReason::Unresolved)?;
+            Ok(self.load(Access::at(ty, offset, Region::Any), &[holder], RefType::ANY))
+        })?;
         self.call_found(target, args, kind)
     }
 

@@ -19,10 +19,14 @@ pub struct Edge {
     registers: Vec<Option<Value>>,
 }
 
+/// With what is known of it on its edge.
+type Input = (Value, RefType);
+
 /// A header whose phis get their inputs when the method is done, so that nothing is concluded from some of them.
 pub struct OpenHeader {
     block: Block,
-    phis: Vec<(usize, Value, Vec<(Value, RefType)>)>,
+    /// Each with its register and its inputs so far.
+    phis: Vec<(usize, Value, Vec<Input>)>,
 }
 
 impl Builder<'_> {
@@ -138,7 +142,7 @@ impl Builder<'_> {
         phi
     }
 
-    fn common_type(&self, phi: Value, inputs: &[(Value, RefType)]) -> RefType {
+    fn common_type(&self, phi: Value, inputs: &[Input]) -> RefType {
         let inputs = || inputs.iter().filter(|input| input.0 != phi);
         let objects = inputs().filter(|input| self.graph.bits(input.0).is_none()).map(|input| input.1);
         let ty = objects.reduce(|a, b| a.or(self.host, b)).unwrap_or(RefType::ANY);

@@ -91,6 +91,8 @@ pub struct Shape {
     pub class: ClassId,
     pub length: Option<u32>,
     pub fields: Vec<Access>,
+    /// Whether it stands for a phi, and so has a handle like a value's in place of a count of locks.
+    pub is_merged: bool,
 }
 
 /// A test with its operands.

@@ -68,14 +68,15 @@ fn shape_of(graph: &Graph, value: Value) -> Option<Shape> {
         }
         _ => return None,
     };
-    Some(Shape { class, length, fields: Vec::new() })
+    Some(Shape { class, length, fields: Vec::new(), is_merged: false })
 }
 
-fn blocks_that_use(graph: &Graph, cfg: &Cfg, objects: &[Value]) -> HashMap<Value, Vec<Block>> {
+/// `objects` are allocations or phis. A phi's input is used at the end of its predecessor.
+pub fn blocks_that_use(graph: &Graph, cfg: &Cfg, objects: &[Value]) -> HashMap<Value, Vec<Block>> {
     let mut uses: HashMap<Value, Vec<Block>> = objects.iter().map(|&object| (object, Vec::new())).collect();
     let mut note = |value: Value, block: Block| {
         graph.each_placed(value, &mut |part| {
-            if matches!(graph[part].op, Op::New(_) | Op::NewArray(_))
+            if matches!(graph[part].op, Op::New(_) | Op::NewArray(_) | Op::Phi)
                 && let Some(blocks) = uses.get_mut(&part).filter(|blocks| blocks.last() != Some(&block))
             {
                 blocks.push(block);
@@ -216,7 +217,7 @@ impl Plan {
 }
 
 /// Fails if the access overlaps a field without being it.
-fn add_field(fields: &mut Vec<Access>, access: Access) -> bool {
+pub fn add_field(fields: &mut Vec<Access>, access: Access) -> bool {
     let end = |access: &Access| access.offset + abi::size_of_type(access.ty) as i32;
     match fields.iter().find(|field| field.offset < end(&access) && access.offset < end(field)) {
         Some(field) => (field.offset, field.ty) == (access.offset, access.ty),

@@ -10,6 +10,7 @@ mod escape;
 mod guards;
 mod induction;
 mod licm;
+mod merges;
 mod obstacles;
 mod peel;
 mod polls;
@@ -68,6 +69,7 @@ const LICM: Pass = Pass::on_loops("licm", licm::run);
 
 pub const PIPELINE: &[Pass] = &[
     CSE, // forwards stores to loads, which unties objects from each other for `escape`
+    Pass::optional("merges", merges::run),
     Pass::optional("escape", escape::run),
     Pass::optional("scalarize", scalarize::run),
     CSE,

@@ -123,3 +123,58 @@ fn an_object_held_only_by_a_removed_one_goes_too() {
         Return v0
     ");
 }
+
+#[test]
+fn an_object_replaced_in_each_pass_is_carried_as_its_fields() {
+    let body = "
+        r1 = new Cell
+        top: i2 = r1 . count
+        i2 = i2 * i0
+        r1 = new Cell
+        r1 . count = i2
+        if i2 < 100 goto top
+        return i2";
+    assert_snapshot!(World::of("f int -> int", body).ir_with_states(), @"
+    b0: frequency 1.000
+        v0 = Parameter(0)
+        LoopEntry    ; f:1[r1=object1{0, 0} r0=v0]
+        Jump -> b1
+    b1: from b0, b2 frequency 2.000
+        v1 = Phi 0, v2
+        Poll    ; f:1[r1=object0{unboxed, v1} r0=v0]
+        v2 = Mul v0, v1
+        Branch(Lt) v2, 100 -> b2, b3
+    b2: frequency 1.000
+        Jump -> b1
+    b3: frequency 1.000
+        Return v2
+    ");
+}
+
+#[test]
+fn an_object_that_keeps_a_second_name_past_the_merge_stays() {
+    let body = "
+        r1 = new Cell
+        r2 = r1
+        if i0 > 0 goto end
+        r1 = new Cell
+        end: r2 . count = i0
+        i0 = r1 . count
+        return i0";
+    assert_snapshot!(World::of("f int -> int", body).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = New(Cell)
+        Branch(Gt) v0, 0 -> b1, b2
+    b1:
+        Jump -> b3
+    b2:
+        v2 = New(Cell)
+        Jump -> b3
+    b3: from b1, b2
+        v3 = Phi v1, v2
+        Store(Int +8) v1, v0
+        v4 = Load(Int +8) v3
+        Return v4
+    ");
+}

@@ -314,6 +314,10 @@ impl Host for World {
         None
     }
 
+    fn path_to_handle_target(&self) -> [u32; 3] {
+        [8, 8, 8]
+    }
+
     fn handle_target(&self, _: ObjectId) -> Option<MethodId> {
         None
     }

@@ -30,6 +30,8 @@ pub struct OpenStop {
     landing: Option<Label>,
 }
 
+type RarePath = Box<dyn FnOnce(&mut Emitter)>;
+
 pub struct Emitter {
     assembler: Assembler,
     entries: Entries,
@@ -42,7 +44,7 @@ pub struct Emitter {
     successors: SmallVec<[Label; 2]>,
     /// The block that comes next in the code.
     following: Option<Label>,
-    rare_paths: Vec<(Label, Box<dyn FnOnce(&mut Emitter)>)>,
+    rare_paths: Vec<(Label, RarePath)>,
     jump_tables: Vec<(Label, Vec<Label>)>,
     unwinding: Option<Label>,
     /// `None` unless origins were asked for.

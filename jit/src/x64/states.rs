@@ -14,18 +14,20 @@ use super::machine::{Landing, StopPlan};
 use crate::convention::UNBOXED;
 use crate::host::Host;
 use crate::ir::{Access, Graph, Op, StateId, Value};
-use crate::metadata::{Cause, FrameLayout, FrameTable, Nature, Source, Variable, VirtualObject};
+use crate::metadata::{Cause, FrameLayout, FrameTable, Identity, Source, Variable, VirtualObject};
+
+/// The frame of a state, and the variables of it and its callers, sorted.
+type Described = (u32, Rc<[Variable]>);
 
 #[derive(Default)]
 pub struct States {
     pub table: FrameTable,
-    /// The frame of each state, and the variables of it and its callers, sorted.
-    described: SecondaryMap<StateId, Option<(u32, Rc<[Variable]>)>>,
+    described: SecondaryMap<StateId, Option<Described>>,
     objects: HashMap<Value, (u32, Vec<Variable>)>,
 }
 
 impl States {
-    fn frame(&mut self, graph: &Graph, host: &dyn Host, state: StateId) -> (u32, Rc<[Variable]>) {
+    fn frame(&mut self, graph: &Graph, host: &dyn Host, state: StateId) -> Described {
         if let Some(described) = &self.described[state] {
             return described.clone();
         }
@@ -72,23 +74,26 @@ impl States {
     fn object(&mut self, graph: &Graph, host: &dyn Host, value: Value, variables: &mut Vec<Variable>) -> VirtualObject {
         let node = &graph[value];
         let mut source = |part: Value| self.source(graph, host, part, variables);
-        let (class, length, accesses, nature) = match node.op {
+        let (class, length, accesses, handle, identity) = match node.op {
             Op::Value(class) => {
                 // Boxing again after a deoptimization is cheaper than keeping the handle alive.
                 let handle = if graph[node.args[0]].ty.non_null { Source::Bits(UNBOXED) } else { source(node.args[0]) };
                 let accesses = host.class(class).leaves.iter().flatten().map(|&leaf| Access::leaf(leaf)).collect();
-                (class, None, accesses, Nature::Value { handle })
+                (class, None, accesses, handle, None)
             }
             Op::Virtual(id) => {
                 let shape = &graph.shapes[id];
-                let nature = Nature::Identity { identity: id.as_u32(), locks: source(node.args[0]) };
-                (shape.class, shape.length, shape.fields.clone(), nature)
+                let first = source(node.args[0]);
+                let (handle, locks) =
+                    if shape.is_merged { (first, Source::Bits(0)) } else { (Source::Bits(UNBOXED), first) };
+                let identity = Identity { number: id.as_u32(), locks };
+                (shape.class, shape.length, shape.fields.clone(), handle, Some(identity))
             }
             op => unreachable!("{op:?} is not an object"),
         };
         let fields =
             accesses.iter().zip(&node.args[1..]).map(|(access, &part)| (access.offset as u32, access.ty, source(part)));
-        VirtualObject { class, length, fields: fields.collect(), nature }
+        VirtualObject { class, length, fields: fields.collect(), handle, identity }
     }
 }
 

@@ -44,6 +44,7 @@ fn places(all: bool) -> Vec<Place> {
     general.map(Place::General).chain((0..15).map(Place::Float)).collect()
 }
 
+#[expect(clippy::useless_conversion, reason = "dynasm converts every register number")]
 fn save(code: &mut Assembler, base: u8, places: &[Place]) {
     for &place in places {
         match place {
@@ -54,6 +55,7 @@ fn save(code: &mut Assembler, base: u8, places: &[Place]) {
     }
 }
 
+#[expect(clippy::useless_conversion, reason = "dynasm converts every register number")]
 fn restore(code: &mut Assembler, base: u8, places: &[Place]) {
     for &place in places {
         match place {

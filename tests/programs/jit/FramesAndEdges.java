@@ -49,6 +49,19 @@ public class FramesAndEdges {
         return root.right.weight;
     }
 
+    /** The boxes exist only as numbers until the rare branch, where two names must still be one object. */
+    static String boxes(int n) {
+        Long total = 0L;
+        java.util.Optional<String> last = java.util.Optional.empty();
+        for (int i = 0; i < 40; i++) {
+            total += 5 * i;
+            Long alias = total;
+            last = i % 3 == 0 ? java.util.Optional.empty() : java.util.Optional.of("some");
+            if (n == 150_000 && i % 19 == 0) System.out.println(alias + " " + (alias == total) + " " + (last == java.util.Optional.<String>empty()));
+        }
+        return total > 0 ? last.orElse("none") : null;
+    }
+
     static int fail(int n, int[] log) {
         try {
             if (n % 1000 == 999 && n > 50_000) throw n % 2000 == 999 ? new IllegalStateException() : new ArithmeticException();
@@ -80,6 +93,8 @@ public class FramesAndEdges {
         long sum = 0;
         for (int n = 0; n < 200_000; n++) sum += shared(n, kept);
         System.out.println("shared " + sum + " " + kept.get(0).left.weight + " " + Thread.holdsLock(kept.get(0).left));
+
+        for (int n = 0; n < 200_000; n++) sum += boxes(n).length();
 
         int[] log = new int[1];
         for (int n = 0; n < 200_000; n++) {

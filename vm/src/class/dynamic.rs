@@ -77,8 +77,18 @@ pub fn member_target(member: Obj) -> Option<&'static Method> {
 /// The method that implements a method handle.
 #[inline]
 pub fn handle_target(handle: Obj) -> Option<&'static Method> {
-    let form = handle.at(offset!("java/lang/invoke/MethodHandle", "form")).load_ref()?;
-    member_target(form.at(offset!("java/lang/invoke/LambdaForm", "vmentry")).load_ref()?)
+    let [form, member, _] = path_to_handle_target();
+    member_target(handle.at(form).load_ref()?.at(member).load_ref()?)
+}
+
+/// The offsets of a method handle's form, of the form's member, and of the member's method.
+#[inline]
+pub fn path_to_handle_target() -> [u32; 3] {
+    [
+        offset!("java/lang/invoke/MethodHandle", "form"),
+        offset!("java/lang/invoke/LambdaForm", "vmentry"),
+        offset!("java/lang/invoke/MemberName", "vmtarget"),
+    ]
 }
 
 fn upcall(thread: &Thread, name: &str, arguments: &[Value]) -> Result<Option<Handle>> {

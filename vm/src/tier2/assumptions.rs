@@ -63,6 +63,7 @@ impl Assumption {
                 let newest = Class::all().filter(differs).last().map_or("another class".into(), ToString::to_string);
                 (format!("every {bound} runs {}", log::name_of(target)), format!("{newest} was linked, and does not"))
             }
+            Self::Target { .. } => ("a call site keeps its target".into(), "it was given another".into()),
             Self::NoValues => ("no value class is loaded".into(), "the first one was".into()),
             Self::Owner { class, .. } => (format!("one thread uses flat {class} values"), "a second thread did".into()),
         }

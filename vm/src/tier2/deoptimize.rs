@@ -7,7 +7,7 @@
 use hashbrown::HashMap;
 use jit::NullStrategy;
 use jit::convention::UNBOXED;
-use jit::metadata::{Bet, Cause, FrameTable, Nature, Progress, Source, Variable, VirtualObject};
+use jit::metadata::{Bet, Cause, FrameTable, Progress, Source, Variable, VirtualObject};
 use jit::stubs::Registers;
 use report::DeoptReason;
 
@@ -138,8 +138,8 @@ impl Rebuilder<'_> {
             }
             Source::Virtual(index) => {
                 let object = &self.table.objects[index as usize];
-                let (Nature::Value { handle: extra } | Nature::Identity { locks: extra, .. }) = object.nature;
-                object.fields.iter().map(|field| field.2).chain([extra]).for_each(|part| self.read(frame, part));
+                let extra = object.identity.map(|identity| identity.locks).into_iter().chain([object.handle]);
+                object.fields.iter().map(|field| field.2).chain(extra).for_each(|part| self.read(frame, part));
             }
         }
     }
@@ -151,23 +151,20 @@ impl Rebuilder<'_> {
             Source::Variable(variable, _) => return Ok(self.variables[&variable]),
             Source::Virtual(index) => &self.table.objects[index as usize],
         };
-        match object.nature {
-            Nature::Value { handle } => match self.value(handle)? {
-                handle if handle.bits() == UNBOXED => self.allocate(object),
-                null_or_copy => Ok(null_or_copy),
-            },
-            Nature::Identity { identity, .. } if self.identities.contains_key(&identity) => {
-                Ok(self.identities[&identity])
-            }
-            Nature::Identity { identity, locks } => {
-                let value = self.allocate(object)?;
-                self.identities.insert(identity, value);
-                for _ in 0..self.value(locks)?.bits() as i32 {
-                    value.handle().map(|handle| self.thread.lock(handle.obj())).transpose()?;
-                }
-                Ok(value)
-            }
+        let handle = self.value(object.handle)?;
+        if handle.bits() != UNBOXED {
+            return Ok(handle);
         }
+        let Some(identity) = object.identity else { return self.allocate(object) };
+        if let Some(&value) = self.identities.get(&identity.number) {
+            return Ok(value);
+        }
+        let value = self.allocate(object)?;
+        self.identities.insert(identity.number, value);
+        for _ in 0..self.value(identity.locks)?.bits() as i32 {
+            value.handle().map(|handle| self.thread.lock(handle.obj())).transpose()?;
+        }
+        Ok(value)
     }
 
     /// An object that refers to itself is never virtual, so its fields can come first.

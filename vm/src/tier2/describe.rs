@@ -165,5 +165,7 @@ fn keeps_finals(field: &Field) -> bool {
             holder.package_name(),
             "java/lang" | "java/lang/invoke" | "java/lang/reflect" | "jdk/internal/reflect"
         );
-    holder.is_hidden || is_record || holder.has(ClassFlags::VALUE) || is_trusted_library
+    // The module system keeps reflection out of these, and they are not deserialized in place.
+    let is_optional = is_library && holder.name.starts_with("java/util/Optional");
+    holder.is_hidden || is_optional || is_record || holder.has(ClassFlags::VALUE) || is_trusted_library
 }

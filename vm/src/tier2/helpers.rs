@@ -82,7 +82,7 @@ pub fn leaf_function(function: LeafFunction) -> usize {
     match function {
         LeafFunction::FloatRemainder => float_remainder as *const () as usize,
         LeafFunction::DoubleRemainder => double_remainder as *const () as usize,
-        LeafFunction::HandleTarget => handle_target as *const () as usize,
+
         LeafFunction::MemberTarget => member_target as *const () as usize,
         LeafFunction::ClassOfMirror => class_of_mirror as *const () as usize,
         LeafFunction::TryArrayCopy => try_array_copy as *const () as usize,
@@ -98,10 +98,6 @@ extern "C" fn float_remainder(left: f32, right: f32) -> f32 {
 
 extern "C" fn double_remainder(left: f64, right: f64) -> f64 {
     arithmetic::binary(BinaryOp::Rem, Kind::Double, left.to_bits(), right.to_bits()).map_or(f64::NAN, f64::from_bits)
-}
-
-extern "C" fn handle_target(handle: Obj) -> u32 {
-    dynamic::handle_target(handle).map_or(0, |method| method.id.0)
 }
 
 extern "C" fn member_target(member: Option<Obj>, dispatches_on: Option<Obj>) -> u32 {

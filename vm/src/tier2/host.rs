@@ -365,6 +365,10 @@ impl Host for Compilation<'_> {
         Some(self.mirrored(mirror)?.existing_array_class()?.id)
     }
 
+    fn path_to_handle_target(&self) -> [u32; 3] {
+        dynamic::path_to_handle_target()
+    }
+
     fn handle_target(&self, handle: ObjectId) -> Option<MethodId> {
         self.inspect(handle, "java/lang/invoke/MethodHandle", dynamic::handle_target)
             .filter(can_run)
