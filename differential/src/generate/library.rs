@@ -22,7 +22,7 @@ const OF_TWO_ARRAYS: [&str; 5] = [
     "Arrays.compare($, $)",
     "(Arrays.equals($, $) ? 1 : 0)",
     "Arrays.mismatch($, lo, hi, $, lo + off, hi)",
-    "(Arrays.hashCode($) + Arrays.copyOfRange($, lo, hi).length)",
+    "(Arrays.hashCode($) + Arrays.copyOfRange($, lo & 7, hi & 63).length)",
 ];
 
 impl Generator {
