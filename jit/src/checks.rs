@@ -1,7 +1,7 @@
 //! For reports: the checks in each loop and why they stay, and what each pass did.
 
 use cranelift_entity::SecondaryMap;
-use report::{Action, DeoptReason, KeptCheck, Obstacle, Optimization};
+use report::{Action, DeoptReason, KeptCheck, LoopChecks, Obstacle, Optimization};
 
 use crate::analysis::Cfg;
 use crate::host::{Host, Site};
@@ -30,13 +30,27 @@ pub fn count(graph: &Graph, folded: &SecondaryMap<Block, u32>) -> Vec<(Value, u3
     loops.collect()
 }
 
-/// Why each check stays in the loop named by `marker`. Those of inner loops are left to them.
-pub fn explain(graph: &Graph, host: &dyn Host, marker: Value) -> Vec<KeptCheck> {
+/// What has become of the loops whose checks were counted `before`.
+pub fn compare(graph: &Graph, host: &dyn Host, before: &[(Value, u32)]) -> Vec<LoopChecks> {
+    if before.is_empty() {
+        return Vec::new();
+    }
     let cfg = Cfg::of(graph);
-    let Some(index) = cfg.loops.iter().position(|body| body.marker(graph) == Some(marker)) else { return Vec::new() };
-    let obstacle = obstacles(graph, host, &cfg, index);
+    let marked = cfg.loops.iter().enumerate().filter_map(|(index, body)| Some((body.marker(graph)?, index)));
+    let indexes: hashbrown::HashMap<Value, usize> = marked.collect();
+    let compared = before.iter().filter_map(|&(marker, checks_before)| {
+        let index = *indexes.get(&marker)?;
+        let (checks, kept) = (checks_of(graph, &cfg, index).count() as u32, explain(graph, host, &cfg, index));
+        Some(LoopChecks { line: host.line(graph[marker].site), checks_before, checks, kept })
+    });
+    compared.collect()
+}
+
+/// Why each check stays in a loop. Those of inner loops are left to them.
+fn explain(graph: &Graph, host: &dyn Host, cfg: &Cfg, index: usize) -> Vec<KeptCheck> {
+    let obstacle = obstacles(graph, host, cfg, index);
     let own =
-        checks_of(graph, &cfg, index).filter(|&node| graph[node].block.and_then(|b| cfg.loop_of(b)) == Some(index));
+        checks_of(graph, cfg, index).filter(|&node| graph[node].block.and_then(|b| cfg.loop_of(b)) == Some(index));
     let kept = own.map(|node| {
         let (check, why) = match graph[node].op {
             Op::Guard(_, reason @ DeoptReason::LoopPredicate) => {

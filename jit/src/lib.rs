@@ -23,7 +23,7 @@ mod x64;
 use std::time::{Duration, Instant};
 
 use classfile::{Pc, Reg};
-use report::{Action, LoopChecks};
+use report::Action;
 
 pub use self::x64::{disassemble, stubs};
 use crate::abi::{ClassId, MethodId};
@@ -112,15 +112,9 @@ pub struct Osr {
 pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<Compiled, String> {
     let mut log = Log::new(host, options);
     let build::Built { mut graph, bytecodes, inlining, folded_checks } = build::build(host, options, request)?;
-    let checks_before = checks::count(&graph, &folded_checks);
+    let checks_before = if options.explains { checks::count(&graph, &folded_checks) } else { Vec::new() };
     optimize(&mut graph, &mut log);
-    let checks = if checks_before.is_empty() { Vec::new() } else { checks::count(&graph, &Default::default()) };
-    let loops = checks_before.into_iter().filter_map(|(marker, checks_before)| {
-        let checks = checks.iter().find(|entry| entry.0 == marker)?.1;
-        let kept = if options.explains { checks::explain(&graph, host, marker) } else { Vec::new() };
-        Some(LoopChecks { line: host.line(graph[marker].site), checks_before, checks, kept })
-    });
-    let loops = loops.collect();
+    let loops = checks::compare(&graph, host, &checks_before);
     let x64::Code { code, instruction_bytes, relocations, frames } =
         x64::generate(&graph, host, options, &mut |phase| log.time(phase))?;
     Ok(Compiled {
@@ -130,7 +124,7 @@ pub fn compile(host: &dyn Host, options: &Options, request: &Request) -> Result<
         frames,
         bytecodes,
         loops,
-        optimizations: checks::summarize(host, &log.remarks),
+        optimizations: if options.explains { checks::summarize(host, &log.remarks) } else { Vec::new() },
         inlining,
         remains: if options.explains { remains::find(&graph, host) } else { Vec::new() },
         pass_times: log.times,

@@ -155,6 +155,10 @@ impl Builder<'_> {
             self.stateful(Op::New(class), Some(Kind::Ref), &[], Progress::Before)
         };
         self.graph[object].ty = RefType::exactly(class);
+        // A weak reference holds weakly only if it is on the heap.
+        if self.host.class(class).flags.contains(ClassFlags::WEAK) {
+            self.effect(Op::KeepAlive, &[object]);
+        }
         object
     }
 

@@ -19,6 +19,7 @@ use crate::simplify::simplify;
 
 const ROUNDS: usize = 5;
 const LONGEST_ARRAY: i64 = 16;
+const MOST_NODES_SCANNED: usize = 40;
 
 pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     let mut changed = false;
@@ -40,10 +41,9 @@ fn round(graph: &mut Graph, host: &dyn Host) -> bool {
     if objects.is_empty() {
         return false;
     }
+    let was_split = objects.len() > MOST_NODES_SCANNED && split_long_blocks(graph);
     let cfg = Cfg::of(graph);
-    if !cfg.is_reducible {
-        return false;
-    }
+    objects.retain(|_| cfg.is_reducible);
     objects.sort();
     let mut uses = blocks_that_use(graph, &cfg, &objects);
     let mut changed = false;
@@ -57,7 +57,31 @@ fn round(graph: &mut Graph, host: &dyn Host) -> bool {
         }
         changed = true;
     }
+    if was_split && !changed {
+        clean(graph);
+    }
     changed
+}
+
+/// Each object is followed through whole blocks, so many objects in one long block would take quadratic time.
+/// Cleaning joins the pieces again.
+fn split_long_blocks(graph: &mut Graph) -> bool {
+    let count = graph.blocks.len();
+    for first in graph.blocks.keys() {
+        let mut block = first;
+        for node in std::mem::take(&mut graph[first].nodes) {
+            if graph[block].nodes.len() >= MOST_NODES_SCANNED && matches!(graph[node].op, Op::New(_) | Op::NewArray(_))
+            {
+                let rest = graph.add_block(graph[block].frequency);
+                graph.move_successors(block, rest);
+                graph.jump(block, rest);
+                block = rest;
+            }
+            graph[node].block = Some(block);
+            graph[block].nodes.push(node);
+        }
+    }
+    graph.blocks.len() != count
 }
 
 fn shape_of(graph: &Graph, value: Value) -> Option<Shape> {

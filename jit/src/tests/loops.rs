@@ -272,8 +272,11 @@ fn a_loop_with_two_entries_compiles() {
 
 #[test]
 fn the_report_counts_seven_checks_and_then_one() {
-    let loops = World::of("f int[]", CLEAR).compiled().loops;
-    assert_eq!(loops, [report::LoopChecks { line: Some(2), checks_before: 7, checks: 1, kept: Vec::new() }]);
+    let loops = World::of("f int[]", CLEAR).explaining().compiled().loops;
+    assert_eq!(
+        loops.iter().map(|body| (body.line, body.checks_before, body.checks)).collect::<Vec<_>>(),
+        [(Some(2), 7, 1)]
+    );
 }
 
 /// For each loop, the checks as built and why each of the others stays.

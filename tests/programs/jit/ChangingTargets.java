@@ -1,6 +1,7 @@
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MutableCallSite;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
@@ -32,6 +33,18 @@ public class ChangingTargets {
         return Colour.values()[n % 3].ordinal() + copy[n % 20] + longs[n % 20] + grid[1].length + (grid[0] == grid[1] ? 100 : 0);
     }
 
+    /** Ends only if each pass reads the referent anew, and nothing else holds it. */
+    static boolean isCollected(int passes) {
+        WeakReference<Object> weak = new WeakReference<>(new Object());
+        for (int pass = 0; pass < passes; pass++) {
+            if (weak.get() == null) return true;
+            garbage = new byte[1000];
+        }
+        return false;
+    }
+
+    static Object garbage;
+
     public static void main(String[] args) throws Throwable {
         long sum = 0;
         for (int n = 1; n <= 600_000; n++) {
@@ -61,5 +74,8 @@ public class ChangingTargets {
             sum += view.getShort(4);
         }
         System.out.println("aliased " + sum);
+
+        for (int n = 0; n < 20_000; n++) isCollected(20);
+        for (int n = 0; n < 3; n++) System.out.println("collected " + isCollected(5_000_000));
     }
 }

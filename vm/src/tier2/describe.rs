@@ -144,6 +144,8 @@ fn mutability(field: &'static Field) -> Mutability {
     let is_final = field.flags.contains(AccessFlags::FINAL) && keeps_finals(field);
     match () {
         () if field.is_volatile() => Mutability::Volatile,
+        // The collector clears it at any safepoint, and a copy kept in a register would stop it from doing so.
+        () if (holder.name, field.name) == ("java/lang/ref/Reference", "referent") => Mutability::Volatile,
         () if (holder.name, field.name) == ("java/lang/invoke/CallSite", "target") => Mutability::Watched,
         // Strings are everywhere, and their bytes gain less from being constants than from staying put across calls.
         () if is_final && (dimensions == 0 || !is_stable || holder.name == "java/lang/String") => Mutability::Final,

@@ -143,9 +143,6 @@ pub fn version_to_compile(method: &'static Method, version: Option<&'static Vers
 /// Asked at every 256th iteration. `frame` is on top, at `pc`, so this may reach a safepoint.
 pub fn loop_entry(thread: &Thread, frame: Frame, method: &'static Method, pc: Pc) -> Option<Entry> {
     let current = || method.tier2.existing()?.loop_code(pc).map(Entry);
-    if let Some(entry) = current() {
-        return Some(entry);
-    }
     if !IS_BOOTED.load(Relaxed) {
         return None;
     }
@@ -156,6 +153,10 @@ pub fn loop_entry(thread: &Thread, frame: Frame, method: &'static Method, pc: Pc
         if is_hot(method) {
             compiler::request(thread, method, Job::Method);
         }
+    }
+    // Only now, since code that is entered from the top knows more of its types, and is wanted for the next call.
+    if let Some(entry) = current() {
+        return Some(entry);
     }
     let iterations = tiering.counters.iterations_in_call.fetch_add(ITERATIONS_PER_VISIT, Relaxed);
     let is_due =
