@@ -6,6 +6,7 @@
 pub mod support;
 
 use std::process::Command;
+use std::time::Instant;
 
 use support::Classes;
 
@@ -26,6 +27,35 @@ fn features(filter: &str) {
     for name in classes.run(&["Features"]).success().lines().filter(|name| format!("feature {name}").contains(filter)) {
         let [ours, theirs] = on_both(&classes, "-server", &["Features", name]).map(|it| it.parse::<f64>().unwrap());
         println!("| {name} | {ours:.1} | {theirs:.1} | {:.2} |", theirs / ours);
+    }
+}
+
+/// Whole processes, each the quickest of five: a launch from source, and a run that also writes a report.
+fn processes(filter: &str) {
+    let scratch = tempfile::tempdir().unwrap();
+    let source = support::project("benches/workloads/startup/Everyday.java");
+    let classes = Classes::from_file(&source);
+    let millis = |jvm: fn() -> Command, words: &[&str]| {
+        let time = |_| {
+            let started = Instant::now();
+            support::run(classes.command(jvm(), words).current_dir(&scratch)).success();
+            started.elapsed().as_secs_f64() * 1000.0
+        };
+        (0..5).map(time).fold(f64::MAX, f64::min)
+    };
+    println!("\n| Process | flatjvm, ms | HotSpot, ms | Ratio |\n|---|--:|--:|--:|");
+    let source = [source.to_str().unwrap()];
+    let rows: [(_, &[&str], &[&str]); 2] = [
+        ("source mode", &source, &source),
+        (
+            "report writing",
+            &["--profile", "out.html", "Everyday"],
+            &["-XX:StartFlightRecording:filename=out.jfr", "Everyday"],
+        ),
+    ];
+    for (name, ours, theirs) in rows.into_iter().filter(|(name, ..)| format!("process {name}").contains(filter)) {
+        let (ours, theirs) = (millis(support::flatjvm, ours), millis(|| support::jdk_tool("java"), theirs));
+        println!("| {name} | {ours:.0} | {theirs:.0} | {:.2} |", theirs / ours);
     }
 }
 
@@ -61,6 +91,7 @@ fn scaling(filter: &str) {
 fn main() {
     let filter = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
     features(&filter);
+    processes(&filter);
     pauses(&filter);
     scaling(&filter);
 }

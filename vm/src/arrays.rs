@@ -118,7 +118,7 @@ fn check_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) ->
     }
 }
 
-/// Does a `System.arraycopy` that is just a move of bytes. Otherwise does nothing, and gives false.
+/// Does a `System.arraycopy` that neither throws nor allocates. Otherwise gives false, and the copy is still to do.
 #[inline]
 pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) -> bool {
     let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
