@@ -73,12 +73,8 @@ pub fn new_null_restricted(thread: &Thread, element: &'static Class, length: i32
     Ok(array)
 }
 
-/// Moves memory that other threads may be reading, so that none sees half of an element.
-///
-/// The C library's `memmove` makes no such promise on paper, but with both ends aligned to the element,
-/// every move that it makes on x86-64 is of whole elements.
 fn move_elements(from: Address, to: Address, bytes: usize, holds_references: bool) {
-    to.copy_from(from, bytes);
+    to.copy_elements_from(from, bytes);
     if holds_references {
         to.mark_cards(bytes);
     }

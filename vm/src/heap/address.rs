@@ -194,6 +194,21 @@ impl Address {
         }
     }
 
+    /// As `copy_from`, but a racing thread never sees half of an aligned element.
+    ///
+    /// From 2 KB up the C library may use `rep movsb`, which is atomic only byte by byte. Below that it uses vector
+    /// moves, and those split only between elements.
+    #[inline(always)]
+    pub fn copy_elements_from(self, source: Address, bytes: usize) {
+        const PIECE: usize = 1024;
+        if bytes <= PIECE {
+            return self.copy_from(source, bytes);
+        }
+        let copy = |start: usize| (self + start).copy_from(source + start, PIECE.min(bytes - start));
+        let starts = (0..bytes).step_by(PIECE);
+        if self <= source { starts.for_each(copy) } else { starts.rev().for_each(copy) }
+    }
+
     /// If this is in the heap, the slice must not be kept past a safepoint.
     #[inline(always)]
     pub fn slice<'a, T: Scalar>(self, length: usize) -> &'a mut [T] {

@@ -55,6 +55,6 @@ fn clone(original: Obj) -> Option<Obj> {
     let is_cloneable = class.supertypes.iter().any(|supertype| supertype.name == "java/lang/Cloneable");
     let thread = Thread::current().filter(|_| is_plain && is_cloneable)?;
     let twin = thread.allocate_from_buffer(class.id, original.size())?;
-    twin.at(HEADER_SIZE).copy_from(original.at(HEADER_SIZE), original.size() - HEADER_SIZE as usize);
+    twin.at(HEADER_SIZE).copy_elements_from(original.at(HEADER_SIZE), original.size() - HEADER_SIZE as usize);
     Some(twin)
 }

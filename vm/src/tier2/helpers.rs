@@ -119,5 +119,5 @@ extern "C" fn try_array_copy(source: Option<Obj>, from: i32, destination: Option
 }
 
 extern "C" fn move_bytes(from: Address, to: Address, bytes: usize) {
-    to.copy_from(from, bytes);
+    to.copy_elements_from(from, bytes);
 }
