@@ -43,8 +43,11 @@ fn is_notable(micros: u64, whole: u64) -> bool {
 fn storms(run: &Run) -> Vec<Finding> {
     let mut by_method: BTreeMap<usize, Vec<&Deopt>> = BTreeMap::new();
     for deopt in run.deopts.iter().filter(|deopt| !matches!(deopt.reason, DeoptReason::Stress | DeoptReason::Forced)) {
-        if let Some(index) = deopt.compilation {
-            by_method.entry(run.compilations[index].method).or_default().push(deopt);
+        let Some(lost) = deopt.compilation.map(|index| &run.compilations[index]) else { continue };
+        // A running loop is compiled before what follows it has run, so each loop of a long method ends like this.
+        let is_new_code = matches!(deopt.reason, DeoptReason::Unreached | DeoptReason::Unresolved);
+        if !(is_new_code && lost.osr_bci.is_some() && deopt.inlined_into.is_empty()) {
+            by_method.entry(lost.method).or_default().push(deopt);
         }
     }
     let storm = |(index, deopts): (usize, Vec<&Deopt>)| {
@@ -133,7 +136,8 @@ fn polluted_calls(run: &Run) -> Vec<Finding> {
                 .into(),
         }
     };
-    hot.into_iter().filter(matters).map(finding).collect()
+    let mut callees = BTreeSet::new();
+    hot.into_iter().filter(matters).filter(|(place, _)| callees.insert(&calls[place].method)).map(finding).collect()
 }
 
 /// The classes that a notable share of the allocation is of, with their bytes and their busiest lines.

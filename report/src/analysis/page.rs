@@ -84,11 +84,12 @@ impl Excerpts {
     }
 
     /// The lines of each file that was found, and each method's file.
-    fn read(self, run: &Run, sources: &mut Sources) -> (Vec<BTreeMap<u32, String>>, HashMap<usize, usize>) {
+    fn read(self, run: &Run, source_path: &[String]) -> (Vec<BTreeMap<u32, String>>, HashMap<usize, usize>) {
         let mut by_file: BTreeMap<String, Vec<(usize, BTreeSet<u32>)>> = BTreeMap::new();
         self.0
             .into_iter()
             .for_each(|entry| by_file.entry(relative_path(&run.methods[entry.0])).or_default().push(entry));
+        let mut sources = Sources::find(by_file.keys(), source_path, &run.launch);
         let (mut files, mut file_of) = (Vec::new(), HashMap::new());
         for (text, methods) in by_file.iter().filter_map(|(path, methods)| Some((sources.read(path)?, methods))) {
             let wanted: BTreeSet<_> = methods.iter().flat_map(|(_, lines)| lines).collect();
@@ -121,7 +122,7 @@ pub fn write(run: &Run, findings: &[Finding], source_path: &[String], out: &mut 
     let places = run.deopts.iter().map(|deopt| deopt.place).chain(findings.iter().filter_map(|finding| finding.place));
     places.for_each(|place| excerpts.add(place, CONTEXT_LINES));
     run.deopts.iter().flat_map(|deopt| &deopt.inlined_into).for_each(|&call| excerpts.add(call, 0));
-    let (files, file_of) = excerpts.read(run, &mut Sources::new(source_path, &run.launch));
+    let (files, file_of) = excerpts.read(run, source_path);
 
     let activities: BTreeSet<_> = run.samples.iter().map(|it| (it.activity, it.activity.describe())).collect();
     write_json(out, "run", run)?;

@@ -1,7 +1,7 @@
 //! Finds source files when a report is written. The log has only their names.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,7 @@ enum Location {
 
 #[derive(Default)]
 pub struct Sources {
-    /// Files by name, each with its path, in order of preference.
+    /// For each wanted name, the files that have it with their paths, in order of preference.
     by_name: HashMap<String, Vec<(PathBuf, Location)>>,
     archives: Vec<ZipArchive<BufReader<File>>>,
 }
@@ -38,8 +38,9 @@ pub fn relative_path(method: &Method) -> String {
 }
 
 impl Sources {
-    pub fn new(source_path: &[String], launch: &Launch) -> Self {
+    pub fn find<'a>(relative_paths: impl Iterator<Item = &'a String>, source_path: &[String], launch: &Launch) -> Self {
         let (mut sources, folder) = (Self::default(), Path::new(&launch.folder));
+        sources.by_name.extend(relative_paths.map(|path| (file_name(path).into(), Vec::new())));
         let logged = launch.source_path.iter().map(|path| folder.join(path));
         let mut roots: Vec<_> =
             source_path.iter().map(PathBuf::from).chain(logged).chain([folder.into(), ".".into()]).collect();
@@ -55,9 +56,9 @@ impl Sources {
         sources
     }
 
-    fn add(&mut self, path: PathBuf, location: Location) {
-        if let Some(name) = path.file_name().filter(|_| is_source(&path)) {
-            self.by_name.entry(name.to_string_lossy().into()).or_default().push((path, location));
+    fn add(&mut self, path: &str, location: Location) {
+        if let Some(files) = self.by_name.get_mut(file_name(path)).filter(|_| is_source(path.as_ref())) {
+            files.push((path.into(), location));
         }
     }
 
@@ -68,16 +69,19 @@ impl Sources {
         };
         let entries =
             WalkDir::new(root).same_file_system(true).into_iter().filter_entry(is_searched).take(MOST_ENTRIES);
-        let mut files: Vec<_> = entries.flatten().filter(|it| is_source(it.path()) && it.path().is_file()).collect();
+        let is_wanted = |entry: &walkdir::DirEntry| self.by_name.contains_key(&*entry.file_name().to_string_lossy());
+        let mut files: Vec<_> = entries.flatten().filter(|it| is_wanted(it) && it.path().is_file()).collect();
         files.sort_by_key(|entry| (entry.depth(), entry.path().to_owned()));
-        files.into_iter().for_each(|entry| self.add(entry.path().into(), Location::File(entry.into_path())));
+        files
+            .into_iter()
+            .for_each(|entry| self.add(&entry.path().to_string_lossy(), Location::File(entry.path().into())));
     }
 
     fn add_archive(&mut self, path: &Path) -> Option<()> {
         let archive =
             ZipArchive::new(BufReader::new(File::open(Some(path).filter(|path| path.is_file())?).ok()?)).ok()?;
         for (index, name) in archive.file_names().enumerate() {
-            self.add(name.ok()?.as_ref().into(), Location::Entry(self.archives.len(), index));
+            self.add(&name.ok()?, Location::Entry(self.archives.len(), index));
         }
         self.archives.push(archive);
         Some(())
@@ -85,7 +89,7 @@ impl Sources {
 
     /// Only files found by the search are read, whatever a class file gives as its source's name.
     pub fn read(&mut self, relative_path: &str) -> Option<String> {
-        let candidates = self.by_name.get(relative_path.rsplit('/').next()?)?;
+        let candidates = self.by_name.get(file_name(relative_path))?;
         let is_file = |location: &Location| matches!(location, Location::File(_));
         let mut in_package = candidates.iter().filter(|(path, _)| path.ends_with(relative_path));
         // A class with no package is not the JDK's, and one with a package may be in a folder of another name.
@@ -95,7 +99,7 @@ impl Sources {
             || candidates.iter().find(|it| is_file(&it.1) && !names::is_library(&relative_path.replace('/', ".")));
         let mut bytes = Vec::new();
         match found.or_else(outside_package)?.1 {
-            Location::File(ref path) => fs::File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes),
+            Location::File(ref path) => File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes),
             Location::Entry(archive, index) => {
                 self.archives[archive].by_index(index).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes)
             }
@@ -107,4 +111,8 @@ impl Sources {
 
 fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
