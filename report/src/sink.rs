@@ -128,6 +128,10 @@ impl Sink {
             outputs.compilations.write(|| text::compilation(&record));
             outputs.deoptimizations.write(|| text::deoptimization(&record));
         }
+        // Other threads go on for a moment, and the process would end in the middle of their lines.
+        if matches!(record.event, Event::Exit { .. }) {
+            (outputs.log, outputs.second_log) = (Output::Closed, Output::Closed);
+        }
         outputs.collections.write(|| text::collection(&record, outputs.collection_count));
         outputs.collection_count += u64::from(matches!(record.event, Event::Collection { .. }));
         if matches!(record.event, Event::Samples(_) | Event::Method { .. } | Event::Ir { .. } | Event::Code { .. }) {
@@ -207,13 +211,15 @@ mod tests {
         let sink = logging_to(folder.path().join("run %p.jsonl")).unwrap();
         std::thread::scope(|scope| {
             for _ in 0..4 {
-                scope.spawn(|| (0..100).for_each(|allocated_bytes| sink.emit(Event::Exit { allocated_bytes })));
+                scope.spawn(|| (0..100).for_each(|compile_id| sink.emit(Event::Osr { compile_id })));
             }
         });
+        sink.emit(Event::Exit { allocated_bytes: 0 });
+        sink.emit(Event::Osr { compile_id: 0 });
         let log = fs::read_to_string(folder.path().join(format!("run {}.jsonl", std::process::id()))).unwrap();
         assert!(log.starts_with(r#"{"event":"start","format":1,"micros":"#), "{log}");
         let records = crate::read(log.as_bytes()).unwrap();
-        assert_eq!(records.len(), 401);
+        assert_eq!(records.len(), 402, "nothing follows the exit");
         assert!(records.is_sorted_by_key(|record| record.micros));
     }
 
