@@ -186,6 +186,9 @@ impl Run {
     }
 }
 
+/// A compilation, and the method, bytecode index and reason of one of its guards.
+type LostBet = (Option<usize>, usize, u32, DeoptReason);
+
 #[derive(Default)]
 struct Reader {
     run: Run,
@@ -195,8 +198,8 @@ struct Reader {
     sampled_methods: Vec<usize>,
     /// Each method's compilations that were invalidated and have no successor.
     orphans: HashMap<usize, Vec<usize>>,
-    /// For each compilation and place, how many deoptimizations are kept, and the last of them.
-    repeats: HashMap<(Option<usize>, usize, u32, DeoptReason), (u32, usize)>,
+    /// For each bet, how many deoptimizations are kept, and the last of them.
+    repeats: HashMap<LostBet, (u32, usize)>,
     has_broken_samples: bool,
 }
 
