@@ -250,7 +250,7 @@ impl Decoder<'_> {
     }
 
     fn context_at(&mut self, bci: usize) -> Result<usize, Fault> {
-        self.registers.budget.spend(256 * (1 + self.return_addresses.len()))?;
+        self.registers.budget.spend(256 * (1 + self.return_addresses.len() + self.registers.stack().len()))?;
         let in_locals = self.return_addresses.iter().copied().filter(|&(slot, _)| self.outline.awaits_ret(slot, bci));
         let on_stack = self.registers.stack().iter().enumerate().filter_map(|(depth, value)| match value.place {
             Place::ReturnAddress(address) => Some((depth as u16, address)),

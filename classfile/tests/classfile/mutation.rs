@@ -49,6 +49,13 @@ fn subroutines_that_multiply_are_refused() {
     assert!(class.decode(&class.methods[0]).unwrap_err().message.starts_with("Method is too"));
 }
 
+/// Each pass leaves one more return address on the stack, and so is a new context, with a copy of all of them.
+#[test]
+fn a_subroutine_that_calls_itself_is_refused() {
+    let class = crate::support::parse(&Builder::new(49).with(Method("static f()V", "again: jsr again; return")));
+    assert!(class.decode(&class.methods[0]).unwrap_err().message.starts_with("Method is too complex"));
+}
+
 #[test]
 fn the_largest_methods_are_accepted() {
     let step = |n| {
