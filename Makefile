@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .ONESHELL:
 .SILENT:
-.PHONY: demo test differential bench
+.PHONY: demo test differential bench dist
 
 BUILT := $(or $(CARGO_TARGET_DIR),target)
 
@@ -34,3 +34,7 @@ bench:
 	cargo bench --bench workloads --bench features --no-run
 	$(call use_jdk,release)
 	cargo bench --bench workloads --bench features -- $(if $(FILTER),'$(FILTER)')
+
+dist:
+	cargo build --release --locked --package flatjvm
+	scripts/dist "$(BUILT)/release/flatjvm" "$(BUILT)/dist"

@@ -24,5 +24,5 @@ fn main() -> io::Result<()> {
 
 /// `-Wl,` would split a path at its commas.
 fn pass_to_linker(argument: &str) {
-    println!("cargo::rustc-link-arg-bins=-Xlinker\ncargo::rustc-link-arg-bins={argument}");
+    println!("cargo::rustc-link-arg=-Xlinker\ncargo::rustc-link-arg={argument}");
 }

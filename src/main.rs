@@ -6,23 +6,19 @@ mod command_line;
 mod help;
 mod hotspot_flags;
 mod jars;
-mod jdk;
 mod request;
 mod table;
 mod values;
 mod words;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::{env, process};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use jdk::{Environment, StandIn};
 use vm::Stream;
 
 use request::Action;
-
-/// Looks up an environment variable. Tests pass their own.
-type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 fn main() {
     process::exit(run().unwrap_or_else(|error| {
@@ -36,13 +32,25 @@ fn run() -> Result<i32> {
     let notify = &mut |notice| print(Stream::Stderr, notice + "\n");
     let mut request = command_line::parse(env::args_os().skip(1), environment, notify)?;
     let find_jdk = || jdk::find(request.jdk.as_deref(), environment);
+    // A `java` belongs to its home, whatever `JAVA_HOME` says.
+    let own_home = || match env::current_exe() {
+        Ok(executable) if request.jdk.is_none() => StandIn::around(&executable),
+        _ => Ok(None),
+    };
     match request.action {
         None => {
             print(Stream::Stderr, help::text());
             return Ok(1);
         }
         Some(Action::Help(stream)) => print(stream, help::text()),
-        Some(Action::PrintJdk) => print(Stream::Stdout, [find_jdk()?.as_os_str().as_encoded_bytes(), b"\n"].concat()),
+        Some(Action::PrintJdk) => {
+            let jdk = own_home()?.map_or_else(find_jdk, |home| Ok(home.jdk))?;
+            print(Stream::Stdout, [jdk.as_os_str().as_encoded_bytes(), b"\n"].concat());
+        }
+        Some(Action::MakeJavaHome(folder)) => {
+            ensure!(request.arguments.is_empty(), "--make-java-home takes one folder. Put other options before it");
+            StandIn { folder, jdk: find_jdk()? }.make(&env::current_exe()?)?;
+        }
         Some(Action::CheckValues(class_path)) => print(Stream::Stdout, check_values::report(&class_path)?),
         Some(Action::WriteApi(jar)) => jars::write_api(&jar)?,
         Some(Action::Report(log)) => {
@@ -58,7 +66,14 @@ fn run() -> Result<i32> {
             print(Stream::Stdout, report::compare_logs(&before, after.as_ref())?);
         }
         Some(Action::Run(program)) => {
-            request.options.java_home = find_jdk()?;
+            request.options.java_home = match own_home()? {
+                Some(StandIn { folder, jdk }) => {
+                    // Tools fork `${java.home}/bin/java`.
+                    request.options.properties.insert(0, ("java.home".into(), folder.to_string_lossy().into()));
+                    jdk
+                }
+                None => find_jdk()?,
+            };
             return vm::launch(request.options, program, request.arguments).map_err(|error| anyhow::anyhow!("{error}"));
         }
     }

@@ -31,6 +31,7 @@ pub enum Action {
     Run(Program),
     Help(Stream),
     PrintJdk,
+    MakeJavaHome(PathBuf),
     /// These name the first log. The other file is in the arguments.
     Report(PathBuf),
     Diff(PathBuf),

@@ -457,6 +457,11 @@ const ABOUT: &[Spec] = &[
     ),
     launcher_option("--print-jdk", Flag(|r| r.action = Some(Action::PrintJdk)), "Print the home of the JDK in use"),
     launcher_option(
+        "--make-java-home",
+        Separate("DIR", Any(|r, folder| r.action = Some(Action::MakeJavaHome(folder.into())))),
+        "Make a folder to use as `JAVA_HOME`, whose `bin/java` is flatjvm",
+    ),
+    launcher_option(
         "-h -help -? -X",
         Flag(|r| r.action = Some(Action::Help(Stream::Stderr))),
         "Print this list on stderr",

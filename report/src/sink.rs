@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf, absolute};
 use std::sync::OnceLock;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -26,6 +27,8 @@ pub struct SinkOptions {
     pub profile: Option<PathBuf>,
     /// Whether a source file is launched, so that nothing counts until [`Event::Main`].
     pub awaits_main: bool,
+    /// Whether [`Sink::subscribe`] will be called.
+    pub has_subscriber: bool,
     pub print_compilation: bool,
     pub print_deoptimization: bool,
     /// `-verbose:gc` and `-Xlog:gc`.
@@ -34,7 +37,7 @@ pub struct SinkOptions {
 
 impl SinkOptions {
     pub fn has_log(&self) -> bool {
-        self.log.is_some() || self.profile.is_some()
+        self.log.is_some() || self.profile.is_some() || self.has_subscriber
     }
 }
 
@@ -64,6 +67,7 @@ struct Outputs {
     log: Output,
     /// The log of a profile, unless that is `log`.
     second_log: Output,
+    subscriber: Option<Sender<Record>>,
     launcher: Option<LauncherFilter>,
     compilations: Output,
     deoptimizations: Output,
@@ -92,6 +96,7 @@ impl Sink {
         let outputs = Outputs {
             log,
             second_log: Output::open(second_log.map(Destination::File))?,
+            subscriber: None,
             launcher: options.awaits_main.then(LauncherFilter::default),
             compilations: Output::open(options.print_compilation.then_some(Destination::Stdout))?,
             deoptimizations: Output::open(options.print_deoptimization.then_some(Destination::Stderr))?,
@@ -125,6 +130,7 @@ impl Sink {
         if outputs.launcher.as_mut().is_none_or(|filter| filter.admits(&record.event)) {
             outputs.log.write(|| serde_json::to_string(&record).ok());
             outputs.second_log.write(|| serde_json::to_string(&record).ok());
+            outputs.subscriber.take_if(|subscriber| subscriber.send(record.clone()).is_err());
             outputs.compilations.write(|| text::compilation(&record));
             outputs.deoptimizations.write(|| text::deoptimization(&record));
         }
@@ -141,6 +147,16 @@ impl Sink {
             outputs.recent.pop_front();
         }
         outputs.recent.push_back(record);
+    }
+
+    /// Gives the last few events, and then each new one. A channel, unlike a callback, runs none of the subscriber's code
+    /// while the world is stopped.
+    pub fn subscribe(&self) -> Receiver<Record> {
+        let (sender, receiver) = mpsc::channel();
+        let outputs = &mut *self.outputs.lock();
+        outputs.recent.iter().for_each(|record| _ = sender.send(record.clone()));
+        outputs.subscriber = Some(sender);
+        receiver
     }
 
     /// The last few events, as lines of the log.

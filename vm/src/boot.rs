@@ -23,6 +23,10 @@ pub(crate) fn main_group() -> Handle {
 
 /// Sets up all that needs no Java thread.
 pub(crate) fn create_vm(options: Options) -> Result<(), String> {
+    const ONLY_ONE: &str = "a process can hold only one VM";
+    if VM.get().is_some() {
+        return Err(ONLY_ONE.into());
+    }
     let started = Instant::now();
     // Otherwise the C library grows a thread's arena a page at a time: two thousand system calls in a boot.
     // SAFETY: this only changes a setting.
@@ -30,7 +34,7 @@ pub(crate) fn create_vm(options: Options) -> Result<(), String> {
     let events = report::Sink::open(&options.events).map_err(|error| error.to_string())?;
     let heap = Heap::reserve(&options)?;
     let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;
-    VM.set(Vm { options, started, events, heap, image }).map_err(|_| "a process can hold only one VM")?;
+    VM.set(Vm { options, started, events, heap, image }).map_err(|_| ONLY_ONE)?;
     crate::crash::install_handlers();
     tier2::initialize()?;
     crate::profiler::start()

@@ -20,7 +20,10 @@ const SECONDS_TO_REPORT: u32 = 10;
 const FAULTS: [(c_int, &str); 4] =
     [(libc::SIGSEGV, "SIGSEGV"), (libc::SIGBUS, "SIGBUS"), (libc::SIGILL, "SIGILL"), (libc::SIGFPE, "SIGFPE")];
 
+static HAS_HOST: AtomicBool = AtomicBool::new(false);
+
 thread_local! {
+    static IS_IN_HOST: Cell<bool> = const { Cell::new(false) };
     static IS_CONTAINED: Cell<bool> = const { Cell::new(false) };
     static LAST_PANIC: Cell<String> = const { Cell::new(String::new()) };
 }
@@ -37,6 +40,9 @@ pub fn install_handlers() {
             return LAST_PANIC.set(panic.to_string());
         }
         describe(panic);
+        if HAS_HOST.load(SeqCst) && (IS_IN_HOST.get() || Thread::current().is_none()) {
+            return;
+        }
         begin("a panic");
         finish(Thread::current(), Vec::new())
     }));
@@ -46,6 +52,16 @@ pub fn install_handlers() {
         (action.sa_sigaction, action.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
         FAULTS.iter().for_each(|fault| _ = libc::sigaction(fault.0, &action, std::ptr::null_mut()));
     }
+}
+
+/// The VM is part of another program, whose own panics unwind as usual.
+pub fn spare_the_host() {
+    HAS_HOST.store(true, SeqCst);
+}
+
+/// Whether this thread, though it is one of the VM's, is running that program's code.
+pub fn set_in_host(is_in_host: bool) {
+    IS_IN_HOST.set(is_in_host);
 }
 
 /// Runs `work`, which has no Java or C frames, and gives the place and message of its panic if it has one.

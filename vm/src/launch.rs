@@ -35,7 +35,7 @@ pub(crate) fn halt(code: i32) -> ! {
     std::process::exit(code)
 }
 
-fn report_exit() {
+pub(crate) fn report_exit() {
     crate::class::opt_in::report_unmatched_patterns();
     if let Some(thread) = Thread::current() {
         vm().heap.retire_buffer(thread);
@@ -90,7 +90,7 @@ fn call_main(thread: &Thread, class: &'static Class, arguments: Handle) -> Resul
 }
 
 /// Ends the main thread, waits for the others, and runs the shutdown hooks on a new `Thread` as `java` does.
-fn shut_down(thread: &'static Thread) {
+pub(crate) fn shut_down(thread: &'static Thread) {
     let group = thread.scope(|| {
         let exception = thread.take_exception();
         let main = thread.object.handle().expect("the main thread has an object");

@@ -1,10 +1,13 @@
 //! The runtime: classes, the heap, threads, the interpreter, tier 2's VM side and the natives.
+//!
+//! [`launch`] runs a whole program, and [`embed`] calls Java from Rust.
 
 mod arrays;
 mod boot;
 mod call;
 mod class;
 mod crash;
+pub mod embed;
 mod exceptions;
 mod heap;
 mod interpreter;

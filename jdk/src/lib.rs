@@ -1,11 +1,17 @@
 //! Finds the JDK whose class library the VM boots.
 
+mod stand_in;
+
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use crate::Environment;
+pub use crate::stand_in::StandIn;
+
+/// Looks up an environment variable. Tests pass their own.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
 const FEATURE_RELEASE: &str = "25";
 
@@ -71,8 +77,9 @@ fn search(candidates: impl Iterator<Item = PathBuf>, java_home: Option<PathBuf>)
     bail!("no JDK {FEATURE_RELEASE} found\n{}{ADVICE}", passed_over.concat())
 }
 
-/// `folder` is a JDK's home, or a conda prefix with a JDK inside.
+/// `folder` is a JDK's home, a stand-in for one, or a conda prefix with a JDK inside.
 fn home_in(folder: &Path) -> Result<PathBuf> {
+    let folder = &stand_in::jdk_behind(folder).unwrap_or(folder.into());
     ensure!(folder.is_dir(), "no such folder");
     let (home, version) = [folder.to_owned(), folder.join("lib/jvm")]
         .into_iter()
@@ -97,7 +104,7 @@ mod tests {
 
     use super::*;
 
-    fn install(home: PathBuf, version: &str) -> PathBuf {
+    pub fn install(home: PathBuf, version: &str) -> PathBuf {
         for file in ["bin/java", "lib/modules", "lib/libjava.so"].map(|file| home.join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, "").unwrap();
