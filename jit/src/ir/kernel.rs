@@ -29,8 +29,10 @@ pub enum VectorOp {
     Input(usize),
     /// `(first value)`: an induction variable with this stride.
     Counter(i64),
-    /// The partial results of the reduction with this index.
+    /// `(first value)`: the partial results of the reduction with this index.
     Partial(usize),
+    /// `(partial results)`: multiplies them by this in each pass, as a polynomial hash does.
+    Scale(u32),
     /// `([mask])`
     Load(Place),
     /// `(value, [mask])`. If a record has several, they take effect together, at the last.
@@ -62,6 +64,8 @@ pub struct Reduction {
     pub op: VectorOp,
     pub ty: BasicType,
     pub identity: u64,
+    /// That of its `Scale`, or 1.
+    pub factor: u32,
     /// The partial results after these passes.
     pub next: Lanes,
 }
@@ -70,7 +74,7 @@ pub struct Reduction {
 pub struct Kernel {
     /// Passes at a time.
     pub width: u32,
-    /// How many bytes each pointer moves in one pass. None move in opposite directions.
+    /// How many bytes each pointer moves in one pass.
     pub streams: Vec<i32>,
     pub steps: Vec<Step>,
     pub reductions: Vec<Reduction>,

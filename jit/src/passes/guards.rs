@@ -8,6 +8,8 @@
 //! where the interpreter does whatever the program would have. With no such exit test, the first guard takes the
 //! merged limit.
 //!
+//! Range checks of a variable that moves irregularly can still merge into an exit test of that very variable.
+//!
 //! The sums are computed in 64 bits, so those with `long` terms first check that these are far from overflowing.
 //!
 //! Null checks of new objects and checks that repeat a dominating one never get this far: see `simplify` and `cse`.
@@ -42,7 +44,8 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
         graph.work_at(graph[body.header].nodes[0]);
         if body.trips(graph) >= FEWEST_TRIPS && may_anticipate(graph, host, &cfg, index, graph.site, body.header) {
             let before = Prologue { graph, host, block };
-            changed |= Merger { before, cfg: &cfg, index, entry_state, top_state }.merge().is_some();
+            let mut merger = Merger { before, cfg: &cfg, index, entry_state, top_state };
+            changed |= merger.merge().or_else(|| merger.merge_irregular()).is_some();
         }
     }
     changed
@@ -181,24 +184,60 @@ impl Merger<'_> {
         let limit = self.limit(counter, &start, constraints.into_iter().filter(|constraint| constraint.step < 0));
         let is_within = Comparison::new(counter.phi, counter.test(), limit);
 
-        let graph = &mut *self.before.graph;
-        let removed = &guards[usize::from(exit.is_none())..];
-        removed.iter().for_each(|guard| graph.remark(Action::MergedCheck, graph[guard.0].site));
-        for &block in &body.blocks {
-            graph[block].nodes.retain(|node| removed.iter().all(|guard| guard.0 != *node));
-        }
+        self.remove(guards[usize::from(exit.is_none())..].iter().map(|guard| guard.0).collect());
         if let Some((exit, _)) = exit {
-            let leaving = graph.split_edge(body.header, exit.outside, graph[exit.outside].frequency);
-            graph.insert_last(leaving, predicate(graph, exit.stays.negated(graph), self.top_state));
-            graph[body.header].successors = [exit.inside, leaving].into();
-            let branch = graph.terminator(body.header);
-            set_comparison(&mut graph[branch], is_within);
-            graph.bounded_counters.push(counter.phi);
+            self.replace_exit(exit, is_within);
+            self.before.graph.bounded_counters.push(counter.phi);
         } else {
+            let graph = &mut *self.before.graph;
             let Node { block, state, .. } = graph[guards[0].0];
             graph[guards[0].0] = Node { block, state, ..predicate(graph, is_within, self.top_state) };
         }
         Some(())
+    }
+
+    fn merge_irregular(&mut self) -> Option<()> {
+        let (graph, header) = (&*self.before.graph, self.cfg.loops[self.index].header);
+        let exit = Exit::of(graph, self.cfg, self.index)?;
+        let Comparison { test, left: variable, right: limit } = exit.stays;
+        let is_invariant = |value| self.cfg.is_invariant(graph, value, self.index);
+        (matches!(test, Test::Lt | Test::Le) && graph.kind(variable) == Kind::Int && is_invariant(limit))
+            .then_some(())?;
+        let is_range_check = |&guard: &Value| {
+            let node = &graph[guard];
+            node.op.test() == Some(Test::Below)
+                && node.args[0] == variable
+                && is_invariant(node.args[1])
+                && node.block != Some(header)
+        };
+        let guards: Vec<Value> = self.movable_guards().filter(is_range_check).collect();
+        guards.first()?;
+        let mut limit = if test == Test::Le { self.before.saturating_add(limit, 1) } else { limit };
+        for &guard in &guards {
+            limit = self.before.extremum(Math::Min, limit, self.before.graph[guard].args[1]);
+        }
+        let zero = self.before.graph.int(0);
+        let limit = self.before.extremum(Math::Max, limit, zero);
+        self.remove(guards);
+        self.replace_exit(exit, Comparison::new(variable, Test::Below, limit));
+        Some(())
+    }
+
+    fn remove(&mut self, guards: Vec<Value>) {
+        let graph = &mut *self.before.graph;
+        guards.iter().for_each(|&guard| graph.remark(Action::MergedCheck, graph[guard].site));
+        for &block in &self.cfg.loops[self.index].blocks {
+            graph[block].nodes.retain(|node| !guards.contains(node));
+        }
+    }
+
+    fn replace_exit(&mut self, exit: Exit, stays: Comparison) {
+        let (graph, header) = (&mut *self.before.graph, self.cfg.loops[self.index].header);
+        let leaving = graph.split_edge(header, exit.outside, graph[exit.outside].frequency);
+        graph.insert_last(leaving, predicate(graph, exit.stays.negated(graph), self.top_state));
+        graph[header].successors = [exit.inside, leaving].into();
+        let branch = graph.terminator(header);
+        set_comparison(&mut graph[branch], stays);
     }
 
     fn first_covers_all(&self, guards: &[(Value, Check)]) -> bool {
@@ -209,13 +248,17 @@ impl Merger<'_> {
         })
     }
 
-    fn guards(&self, inductions: &Inductions) -> Vec<(Value, Check)> {
+    /// The guards that may be made to fail early.
+    fn movable_guards(&self) -> impl Iterator<Item = Value> {
         let (graph, host) = (&*self.before.graph, self.before.host);
         let blocks = self.cfg.loops[self.index].blocks.iter();
-        let blocks = blocks.filter(|&&block| may_anticipate(graph, host, self.cfg, self.index, graph.site, block));
-        let guards =
-            blocks.flat_map(|&block| &graph[block].nodes).filter(|&&node| matches!(graph[node].op, Op::Guard(..)));
-        let checks = guards.filter_map(|&guard| {
+        let blocks = blocks.filter(move |&&block| may_anticipate(graph, host, self.cfg, self.index, graph.site, block));
+        blocks.flat_map(|&block| &graph[block].nodes).copied().filter(|&node| matches!(graph[node].op, Op::Guard(..)))
+    }
+
+    fn guards(&self, inductions: &Inductions) -> Vec<(Value, Check)> {
+        let graph = &*self.before.graph;
+        let checks = self.movable_guards().filter_map(|guard| {
             // That two numbers have never been equal does not say which is the greater.
             let comparison = graph.comparison(guard).filter(|comparison| comparison.test != Test::Ne)?;
             Some((guard, Check::of(graph, inductions, comparison)?))

@@ -78,6 +78,8 @@ pub const PIPELINE: &[Pass] = &[
     CSE,
     Pass::on_loops("unroll", unroll::run_fully),
     CSE.follow_up(),
+    Pass::on_loops("unroll", unroll::run_fully).follow_up(), // for the loops around those
+    CSE.follow_up(),
     LICM,                              // makes array lengths invariant for `guards`
     Pass::on_loops("peel", peel::run), // takes the checks that `licm` may not
     CSE.follow_up(),

@@ -4,7 +4,7 @@
 //! calls nothing loses it. A counted innermost loop that calls nothing loses its own: it runs in strips, inside
 //! another loop that polls between them. That leaves it tight, as `vectorize` and `unroll` need.
 
-use classfile::Kind;
+use classfile::{BinaryOp, Kind};
 use report::Action;
 
 use super::duplicate::{inputs_at, move_entry};
@@ -15,8 +15,8 @@ use crate::ir::{Comparison, Graph, Op, Value};
 use crate::simplify::set_comparison;
 
 /// In a loop with fewer passes, starting a strip costs more than the polls.
-const FEWEST_TRIPS: f32 = 12.0;
-/// Passes between polls.
+const FEWEST_TRIPS: f32 = 6.0;
+/// The most passes between polls.
 const STRIP: i64 = 1 << 14;
 /// So that the length of a strip fits in an `int`.
 const LONGEST_STRIP: i64 = 1 << 30;
@@ -29,7 +29,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     let cfg = Cfg::of(graph);
     for (index, body) in cfg.loops.iter().enumerate() {
         let Some(counted) = is_brief(graph, body).then(|| Counted::of(graph, &cfg, index)).flatten() else { continue };
-        let strip = (STRIP * counted.counter.stride.abs()).min(LONGEST_STRIP);
+        let strip = (STRIP << counted.counter.stride.abs().ilog2()).min(LONGEST_STRIP);
         let (start, limit) = (Range::of(graph, counted.start(graph)), Range::of(graph, counted.limit));
         let (near, far) = if counted.counter.stride > 0 { (start, limit) } else { (limit, start) };
         let is_short = far.high.saturating_sub(near.low) <= strip;
@@ -91,7 +91,13 @@ fn run_in_strips(graph: &mut Graph, host: &dyn Host, body: &Loop, counted: Count
     move_entry(graph, body, preheader);
     let start = counted.start(graph);
     let mut before = Prologue { graph, host, block: outer };
-    let end = before.saturating_add(start, strip * counter.stride.signum());
+    // The next multiple of the strip, or just short of it. This overflows only if the loop is already at its limit.
+    let next = before.with(BinaryOp::Add, start, counter.stride.signum());
+    let end = if counter.stride > 0 {
+        before.with(BinaryOp::Or, next, strip - 1)
+    } else {
+        before.with(BinaryOp::And, next, -strip)
+    };
     let end = before.extremum(counter.nearer(), end, limit);
     graph[header].successors = [exit.inside, between].into();
     let branch = graph.terminator(header);

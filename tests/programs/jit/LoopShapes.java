@@ -197,6 +197,24 @@ public class LoopShapes {
         });
         shape("copy objects", (x, lo, hi, k) -> { for (int i = lo; i < hi; i++) x.to[i] = x.from[i - k]; });
         shape("fill objects", (x, lo, hi, k) -> { Object o = k == 3 ? null : x.from[20]; for (int i = lo; i < hi; i++) x.to[i] = o; });
+        shape("sieve", (x, lo, hi, k) -> { for (int i = lo; i <= hi && k != 0; i += k) x.a[i] += x.l[i]; });
+        shape("hash down", (x, lo, hi, k) -> { int r = k; for (int i = hi; i > lo; i--) r = r * -77 - x.a[i] + i; x.result = r; });
+        shape("hash until", (x, lo, hi, k) -> {
+            int r = k;
+            for (int i = lo; i < hi && x.p[i] != k; i++) r = r * 33 + (x.a[i] > 0 ? x.b[i] : 1);
+            x.result = r;
+        });
+        shape("hash if", (x, lo, hi, k) -> { int r = k; for (int i = lo; i < hi; i++) if (x.a[i] > 0) r = r * 33 + i; x.result = r; });
+        shape("mirrored", (x, lo, hi, k) -> { for (int i = lo; i < hi; i++) x.e[LENGTH - i] = x.d[i] + x.l.length * i; });
+        shape("window", (x, lo, hi, k) -> {
+            for (int i = lo; i < hi - 4; i++) for (int y = 0; y < 2; y++) for (int z = -1; z <= 1; z++) x.c[i] += x.p[i + 4 * y + z];
+        });
+        shape("many invariants", (x, lo, hi, k) -> {
+            for (int i = lo; i < hi; i++) {
+                int v = x.a[i], w = ((((v * 3 + k) * 7 + lo) * 11 + hi) * 13 + k * k) * 19 + lo * hi;
+                x.c[i] = (((((w ^ 101) + 103 & ~107) * 109 | 113) - (k << 9)) * (hi + k) >> (k & 7)) + (v > lo - k ? 127 : 131);
+            }
+        });
         shape("again", (x, lo, hi, k) -> {
             for (int i = lo; i < hi; i++) {
                 int divisor = x.p[i] + 129 * k;

@@ -55,13 +55,15 @@ pub fn translate(
         return Err(Action::ScalarDependence);
     }
     for (position, &phi) in reduced.iter().enumerate() {
-        let partial = translator.step(VectorOp::Partial(position), graph.kind(phi).basic_type(), &[]);
+        let first = translator.value(graph[phi].args[0])?;
+        let partial = translator.step(VectorOp::Partial(position), graph.kind(phi).basic_type(), &[first]);
         translator.translated.insert(phi, partial);
     }
     body.blocks.iter().try_for_each(|&block| translator.block(block, counted))?;
     let merge = |&phi: &Value| translator.merge(body.latches(graph), &graph[phi].args[1..]);
     let mut results: Vec<Lanes> = reduced.iter().map(merge).collect::<Attempt<_>>()?;
     let mut steps = remove_unused(translator.steps, &mut results);
+    find_polynomials(&mut steps);
     let reductions = reductions(&steps, &results).ok_or(Action::ScalarDependence)?;
     let narrow = narrow_type(&steps, streams);
     steps.iter_mut().for_each(|step| step.ty = narrow.unwrap_or(step.ty));
@@ -283,17 +285,38 @@ fn remove_unused(steps: Vec<Step>, results: &mut [Lanes]) -> Vec<Step> {
     steps
 }
 
+/// Marks each constant multiple of an `int` variable that is the only use of it.
+fn find_polynomials(steps: &mut [Step]) {
+    for position in 0..steps.len() {
+        let (VectorOp::Binary(BinaryOp::Mul), &[partial, factor]) = (steps[position].op, &steps[position].args[..])
+        else {
+            continue;
+        };
+        if let (VectorOp::Partial(_), VectorOp::Constant(factor)) = (steps[partial].op, steps[factor].op)
+            && steps[partial].ty == BasicType::Int
+            && steps.iter().filter(|step| step.args.contains(&partial)).count() == 1
+        {
+            steps[position] =
+                Step { op: VectorOp::Scale(factor as u32), ty: BasicType::Int, args: [partial][..].into() };
+        }
+    }
+}
+
 /// Checks that each variable is only ever combined, by one operation, with what does not depend on any of them. It
 /// then does not matter which lane a contribution goes to.
 fn reductions(steps: &[Step], results: &[Lanes]) -> Option<Vec<Reduction>> {
     use BinaryOp::*;
     let mut carries: Vec<Option<usize>> = Vec::new();
-    let mut ops = vec![None; results.len()];
+    let (mut ops, mut factors) = (vec![None; results.len()], vec![1; results.len()]);
     for step in steps {
         let carried: Vec<Option<usize>> = step.args.iter().map(|&arg| carries[arg]).collect();
         let (reduction, op) = match (step.op, &carried[..]) {
             (VectorOp::Partial(reduction), _) => (Some(reduction), None),
             _ if carried.iter().all(Option::is_none) => (None, None),
+            (VectorOp::Scale(factor), &[Some(reduction)]) => {
+                factors[reduction] = factor;
+                (Some(reduction), Some(VectorOp::Binary(Add)))
+            }
             (VectorOp::Blend, &[None, a, b]) if a == b => (a, None),
             (VectorOp::Binary(Sub), &[one, None]) => (one, Some(VectorOp::Binary(Add))),
             (
@@ -316,7 +339,7 @@ fn reductions(steps: &[Step], results: &[Lanes]) -> Option<Vec<Reduction>> {
             VectorOp::Math(Math::Max) => Range::of_type(ty).low,
             _ => 0,
         };
-        Some(Reduction { op, ty, identity: identity as u64, next })
+        Some(Reduction { op, ty, identity: identity as u64, factor: factors[position], next })
     };
     results.iter().zip(ops).enumerate().map(reduction).collect()
 }

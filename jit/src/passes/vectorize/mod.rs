@@ -75,18 +75,11 @@ fn vectorize(graph: &mut Graph, host: &dyn Host, cfg: &Cfg, index: usize, counte
     let pointers = streams.pointers(&mut before);
     let passes = streams.unless_overlapping(&mut before, &pointers, &hazards, passes);
     let operands: Vec<Value> = [passes].into_iter().chain(pointers).chain(inputs).collect();
-    let (reductions, width) = (kernel.reductions.clone(), kernel.width);
+    let width = kernel.width;
     let op = Op::Vector(before.graph.kernels.push(kernel));
     let left = before.graph.insert_last(before.block, before.graph.node(op, Some(Kind::Int), &operands));
-    for (position, (&phi, reduction)) in reduced.iter().zip(reductions).enumerate() {
-        let kind = before.graph.kind(phi);
-        let result = before.compute(Op::Result(position as u16), kind, &[left]);
-        let combine = match reduction.op {
-            VectorOp::Binary(op) => Op::Binary(op),
-            VectorOp::Math(op) => Op::Math(op),
-            op => unreachable!("{op:?} is no reduction"),
-        };
-        before.graph[phi].args[0] = before.compute(combine, kind, &[before.graph[phi].args[0], result]);
+    for (position, &phi) in reduced.iter().enumerate() {
+        before.graph[phi].args[0] = before.compute(Op::Result(position as u16), before.graph.kind(phi), &[left]);
     }
     let done = before.binary(BinaryOp::Sub, passes, left);
     for variable in &inductions.variables {

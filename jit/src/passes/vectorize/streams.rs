@@ -88,8 +88,7 @@ impl Streams {
             let stream = streams.add(Stream { array, region, first, element_size, step: step as i32 });
             found.push((node, access, within, stream, constant));
         }
-        let moves = |sign: i32| streams.list.iter().any(|stream| stream.step.signum() == sign);
-        if streams.list.len() > MOST_STREAMS || (moves(1) && moves(-1)) {
+        if streams.list.len() > MOST_STREAMS {
             return Err(Action::ScalarAccess);
         }
         // From each pointer to the start of what is accessed.
@@ -127,9 +126,11 @@ impl Streams {
         position
     }
 
-    /// Whether one pass after another finds it at the next address.
+    /// Whether one lane after another finds it at the next address.
     pub fn is_contiguous(&self, place: Place) -> bool {
-        self.list[place.stream].step.unsigned_abs() == size_of_type(place.ty) && place.offset == 0
+        let step = self.list[place.stream].step;
+        let is_reversed = step < 0 && self.list.iter().any(|other| other.step > 0);
+        step.unsigned_abs() == size_of_type(place.ty) && place.offset == 0 && !is_reversed
     }
 
     fn touch(&mut self, place: Place, stores: bool, order: usize) -> Attempt<()> {

@@ -9,7 +9,7 @@ use dynasm::dynasm;
 use regalloc2::{OperandConstraint, OperandPos};
 
 use self::arithmetic::packed;
-use self::program::{Instruction, Operand, Phase, Program, Vector};
+use self::program::{Instruction, Operand, Phase, Program, SPILLED_WORDS, Vector};
 use self::shuffle::LOAD;
 use super::assembler::{Alu, Cc, FLOAT_SCRATCH, Label, Rm, SCRATCH, Size};
 use super::emit::Emitter;
@@ -20,6 +20,8 @@ use crate::ir::{Kernel, KernelId, Value};
 /// The size that the unrolled loop of a kernel may reach.
 const MOST_INSTRUCTIONS: usize = 32;
 const MOST_COPIES: usize = 4;
+/// How many invariants to keep in registers, in the order tried.
+const INVARIANTS_KEPT: [usize; 5] = [16, 11, 8, 4, 0];
 
 struct Plan {
     program: Program,
@@ -44,8 +46,9 @@ struct Places {
 
 impl Plan {
     fn of(kernel: &Kernel) -> Option<Self> {
-        [false, true].into_iter().find_map(|is_lean| {
-            let program = select::select(kernel, is_lean);
+        let whole = select::select(kernel);
+        INVARIANTS_KEPT.into_iter().find_map(|kept| {
+            let program = whole.spilling(kept)?;
             let (order, registers) = program.allocate()?;
             Some(Self { program, order, registers, width: kernel.width as i32, streams: kernel.streams.clone() })
         })
@@ -104,6 +107,7 @@ impl Plan {
         let place = |e: &mut Emitter, operand: Operand| match operand {
             Operand::Vector(vector) => register(vector),
             Operand::Constant(bits) => e.constant(bits),
+            Operand::Spilled(slot) => Emitter::transfer((slot * SPILLED_WORDS) as u16),
             Operand::Input(operand) => places.inputs[operand],
             Operand::Memory { stream, offset } => {
                 places.pointers[stream].at((offset + ahead * self.streams[stream]) as usize)

@@ -3,7 +3,10 @@
 //! An instruction whose operands do not change goes before the loop, and one that repeats another is not made.
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
+use super::shuffle::{LOAD, STORE};
+use crate::abi::Transfer;
 use crate::x64::assembler::Vex;
 
 /// The position of an instruction, which stands for its result.
@@ -11,6 +14,8 @@ pub type Vector = usize;
 
 /// All sixteen: the scratch register is free within a kernel.
 const REGISTERS: u8 = 16;
+/// Vectors are spilled to the thread's transfer area, which is free between calls.
+pub const SPILLED_WORDS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -23,6 +28,8 @@ pub enum Operand {
     },
     /// An operand of the node.
     Input(usize),
+    /// An invariant that has no register.
+    Spilled(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,13 +75,13 @@ pub enum Instruction {
 }
 
 impl Instruction {
-    fn uses(self) -> impl Iterator<Item = Vector> {
+    fn uses_mut(&mut self) -> impl Iterator<Item = &mut Vector> {
         let uses = match self {
-            Self::Compute { first, second: Operand::Vector(second), .. } => [first, Some(second), None],
-            Self::Compute { first, .. } => [first, None, None],
+            Self::Compute { first, second: Operand::Vector(second), .. } => [first.as_mut(), Some(second), None],
+            Self::Compute { first, .. } => [first.as_mut(), None, None],
             Self::Blend { mask, if_so, if_not } => [mask, if_so, if_not].map(Some),
             Self::Assign { variable, source } => [Some(variable), Some(source), None],
-            Self::Store { source, mask, .. } => [Some(source), mask, None],
+            Self::Store { source, mask, .. } => [Some(source), mask.as_mut(), None],
             Self::Shift { source, .. }
             | Self::UpperHalf(source)
             | Self::Variable(source)
@@ -82,6 +89,10 @@ impl Instruction {
             | Self::Output { source, .. } => [Some(source), None, None],
         };
         uses.into_iter().flatten()
+    }
+
+    fn uses(mut self) -> impl Iterator<Item = Vector> {
+        self.uses_mut().map(|used| *used).collect::<SmallVec<[Vector; 3]>>().into_iter()
     }
 
     pub fn has_result(self) -> bool {
@@ -102,29 +113,25 @@ pub struct Program {
     pub instructions: Vec<(Instruction, Phase)>,
     /// Where an instruction goes unless it can go earlier.
     pub phase: Phase,
-    /// Whether to save registers by fetching a constant for each use.
-    is_lean: bool,
     /// For each stream, whether its pointer stands still.
     is_still: Vec<bool>,
     known: HashMap<(Instruction, Phase), Vector>,
 }
 
 impl Program {
-    pub fn new(streams: &[i32], is_lean: bool) -> Self {
+    pub fn new(streams: &[i32]) -> Self {
         let is_still = streams.iter().map(|&step| step == 0).collect();
-        Self { instructions: Vec::new(), phase: Phase::Loop, is_lean, is_still, known: HashMap::new() }
+        Self { instructions: Vec::new(), phase: Phase::Loop, is_still, known: HashMap::new() }
     }
 
     pub fn add(&mut self, instruction: Instruction) -> Vector {
-        let is_refetched =
-            self.is_lean && matches!(instruction, Instruction::Compute { second: Operand::Constant(_), .. });
         let ready = |vector: Vector| match self.instructions[vector] {
             (Instruction::Variable(_), _) => Phase::Loop,
             (_, phase) => phase,
         };
         let phase = match instruction {
             Instruction::Variable(_) => Phase::Always,
-            _ if self.phase != Phase::Loop || is_refetched || !instruction.has_result() => self.phase,
+            _ if self.phase != Phase::Loop || !instruction.has_result() => self.phase,
             Instruction::Compute { second: Operand::Memory { stream, .. }, .. } if !self.is_still[stream] => {
                 Phase::Loop
             }
@@ -135,12 +142,46 @@ impl Program {
                 .retain(|known, _| !matches!(known.0, Instruction::Compute { second: Operand::Memory { .. }, .. }));
         }
         let next = self.instructions.len();
-        let is_shared = instruction.has_result() && !is_refetched && !matches!(instruction, Instruction::Variable(_));
+        let is_shared = instruction.has_result() && !matches!(instruction, Instruction::Variable(_));
         let vector = if is_shared { *self.known.entry((instruction, phase)).or_insert(next) } else { next };
         if vector == next {
             self.instructions.push((instruction, phase));
         }
         vector
+    }
+
+    /// The same program with registers for only the `kept` most used invariants.
+    pub fn spilling(&self, kept: usize) -> Option<Self> {
+        let mut counts = vec![0; self.instructions.len()];
+        let in_loop = self.instructions.iter().filter(|entry| entry.1 == Phase::Loop).flat_map(|entry| entry.0.uses());
+        in_loop.filter(|&used| self.instructions[used].1 == Phase::Before).for_each(|used| counts[used] += 1);
+        let mut spilled: Vec<Vector> = (0..counts.len()).filter(|&vector| counts[vector] > 0).collect();
+        spilled.sort_by_key(|&vector| counts[vector]);
+        spilled.truncate(spilled.len().saturating_sub(kept));
+        (spilled.len() * SPILLED_WORDS <= Transfer::WORDS).then_some(())?;
+        let place = |vector: Vector| spilled.iter().position(|&other| other == vector).map(Operand::Spilled);
+
+        let (mut instructions, mut renamed) = (Vec::new(), Vec::new());
+        for (vector, &(mut instruction, phase)) in self.instructions.iter().enumerate() {
+            if let (Instruction::Compute { second, .. }, Phase::Loop) = (&mut instruction, phase)
+                && let Operand::Vector(used) = *second
+            {
+                *second = place(used).unwrap_or(*second);
+            }
+            for used in instruction.uses_mut() {
+                *used = place(*used).filter(|_| phase == Phase::Loop).map_or(renamed[*used], |second| {
+                    instructions
+                        .push((Instruction::Compute { vex: LOAD, first: None, second, immediate: None }, phase));
+                    instructions.len() - 1
+                });
+            }
+            let source = instructions.len();
+            renamed.push(source);
+            instructions.push((instruction, phase));
+            let spill = |to| (Instruction::Store { vex: STORE.on_ymm(), source, mask: None, to }, phase);
+            instructions.extend(place(vector).map(spill));
+        }
+        Some(Self { instructions, ..Self::new(&[]) })
     }
 
     /// The instructions that matter in the order in which they run, and the register of each, if there are enough.

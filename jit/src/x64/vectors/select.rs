@@ -1,6 +1,6 @@
 //! Chooses the instructions for each step of a kernel.
 //!
-//! Lanes are in the order of memory, so in a loop that goes down, the first pass is in the last. Eight lanes of eight
+//! Lanes are in the order of memory, so if all pointers go down, the first pass is in the last. Eight lanes of eight
 //! bytes take two vectors.
 
 use classfile::{BasicType, BinaryOp};
@@ -8,13 +8,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::arithmetic::{by_size, packed};
 use super::program::{Instruction, Operand, Phase, Program, Vector};
-use super::shuffle::{LOAD, Picks, SLOTS};
+use super::shuffle::{BLEND, LOAD, Picks, SLOTS, STORE};
 use crate::abi::size_of_type;
 use crate::ir::{Kernel, Lanes, Math, Place, Step, VectorOp, is_float};
 use crate::x64::assembler::{Prefix, Vex};
 
 const VECTOR_BYTES: i32 = 32;
-const STORE: Vex = Vex::new(Prefix::F3, 1, 0x7f);
 const STORE_QWORD: Vex = Vex::new(Prefix::P66, 1, 0xd6);
 const FROM_GENERAL: Vex = Vex::new(Prefix::P66, 1, 0x6e);
 const TO_GENERAL: Vex = Vex::new(Prefix::P66, 1, 0x7e);
@@ -32,8 +31,8 @@ struct Selector<'a> {
     partials: Vec<Vectors>,
 }
 
-pub fn select(kernel: &Kernel, is_lean: bool) -> Program {
-    let program = Program::new(&kernel.streams, is_lean);
+pub fn select(kernel: &Kernel) -> Program {
+    let program = Program::new(&kernel.streams);
     let mut selector = Selector { kernel, program, results: Vec::new(), updates: Vec::new(), partials: Vec::new() };
     for step in &kernel.steps {
         let result = selector.step(step);
@@ -60,11 +59,10 @@ impl Selector<'_> {
                 everywhere(self.broadcast(ty, source))
             }
             VectorOp::Counter(stride) => self.counter(ty, args[0], stride),
-            VectorOp::Partial(reduction) => {
-                let identity = self.kernel.reductions[reduction].identity;
-                let partial = self.variables(|selector| everywhere(selector.program.constant(ty, identity)));
-                self.partials.push(partial.clone());
-                partial
+            VectorOp::Partial(reduction) => self.partial(ty, args[0], self.kernel.reductions[reduction].identity),
+            VectorOp::Scale(factor) => {
+                let factor = factor.wrapping_pow(SLOTS as u32).into();
+                smallvec![self.program.with_constant(BinaryOp::Mul, ty, self.results[args[0]][0], factor)]
             }
             VectorOp::Load(place) => self.load(place, ty, args.first().copied()),
             VectorOp::Store(place) => {
@@ -105,11 +103,41 @@ impl Selector<'_> {
     }
 
     fn descends(&self) -> bool {
-        self.kernel.streams.iter().any(|&step| step < 0)
+        let moves = |sign: i32| self.kernel.streams.iter().any(|step| step.signum() == sign);
+        moves(-1) && !moves(1)
+    }
+
+    /// Which of the passes a lane makes.
+    fn pass_of(&self, lane: usize) -> usize {
+        if self.descends() { SLOTS - 1 - lane } else { lane }
+    }
+
+    /// Which record in memory belongs to a lane, and so which lane to a record.
+    fn record_of(&self, place: Place, lane: usize) -> usize {
+        if self.kernel.streams[place.stream] < 0 { SLOTS - 1 - self.pass_of(lane) } else { lane }
+    }
+
+    fn needs_shuffling(&self, place: Place) -> bool {
+        self.record_bytes(place) > size_of_type(place.ty) || self.record_of(place, 0) != 0
+    }
+
+    /// The first value starts in the lane of the last pass, which is where a polynomial needs it.
+    fn partial(&mut self, ty: BasicType, first: Lanes, identity: u64) -> Vectors {
+        let slot = self.pass_of(SLOTS - 1) * halves(ty);
+        let partial = self.variables(|selector| {
+            let first = Operand::Vector(selector.step(&selector.kernel.steps[first])[0]);
+            let identity = selector.program.constant(ty, identity);
+            let mut vectors: Vectors = smallvec![identity; halves(ty)];
+            let slots = ((1 << halves(ty)) - 1) << (slot % SLOTS);
+            vectors[slot / SLOTS] = selector.program.with_immediate(BLEND, Some(identity), first, slots);
+            vectors
+        });
+        self.partials.push(partial.clone());
+        partial
     }
 
     fn counter(&mut self, ty: BasicType, first: Lanes, stride: i64) -> Vectors {
-        let passes = std::array::from_fn(|lane| if self.descends() { SLOTS - 1 - lane } else { lane } as u8);
+        let passes = std::array::from_fn(|lane| self.pass_of(lane) as u8);
         let distances = self.variables(|selector| {
             let passes = selector.program.small_numbers(passes);
             let distances = selector.program.with_constant(BinaryOp::Mul, BasicType::Int, passes, stride as u64);
@@ -185,7 +213,7 @@ impl Selector<'_> {
             return smallvec![if size < 4 { self.program.part(all, 0, place.ty) } else { all }; halves(ty)];
         }
         let half = |half: usize| {
-            if length > size {
+            if self.needs_shuffling(place) {
                 return self.load_field(place, half);
             }
             let vex = match place.ty {
@@ -206,7 +234,8 @@ impl Selector<'_> {
         let (per_lane, per_record) = (halves(place.ty), self.record_bytes(place) as usize / 4);
         let picks: Picks = std::array::from_fn(|slot| {
             let slot = half * SLOTS + slot;
-            let source = slot / per_lane * per_record + place.offset as usize / 4 + slot % per_lane;
+            let source =
+                self.record_of(place, slot / per_lane) * per_record + place.offset as usize / 4 + slot % per_lane;
             (self.memory(place, source / SLOTS), (source % SLOTS) as u8)
         });
         let slots = self.program.shuffle(&picks, &[]);
@@ -215,7 +244,7 @@ impl Selector<'_> {
 
     fn store(&mut self, place: Place, ty: BasicType, args: &[Lanes]) {
         let size = size_of_type(place.ty);
-        if self.record_bytes(place) > size {
+        if self.needs_shuffling(place) {
             return self.store_record(place);
         }
         for (half, mut source) in self.results[args[0]].clone().into_iter().enumerate() {
@@ -268,7 +297,7 @@ impl Selector<'_> {
             std::array::from_fn(|slot| {
                 let target = position * SLOTS + slot;
                 let (vectors, part) = &slots[target % slots.len()];
-                let source = target / slots.len() * vectors.len() + part;
+                let source = self.record_of(place, target / slots.len()) * vectors.len() + part;
                 let vector = vectors[source / SLOTS];
                 (Operand::Vector(vector), if splats.contains(&vector) { slot } else { source % SLOTS } as u8)
             })
@@ -281,6 +310,7 @@ impl Selector<'_> {
     }
 
     fn finish(self) -> Program {
+        let later_passes: [u32; SLOTS] = std::array::from_fn(|lane| (SLOTS - 1 - self.pass_of(lane)) as u32);
         let Self { kernel, mut program, results, mut updates, partials } = self;
         for (reduction, partial) in kernel.reductions.iter().zip(&partials) {
             updates.extend(partial.iter().copied().zip(results[reduction.next].iter().copied()));
@@ -292,6 +322,10 @@ impl Selector<'_> {
         for (position, (reduction, partial)) in kernel.reductions.iter().zip(partials).enumerate() {
             let combine = |program: &mut Program, a, b| program.lanewise(reduction.op, reduction.ty, &[a, b]);
             let mut total = partial[1..].iter().fold(partial[0], |a, &b| combine(&mut program, a, b));
+            if reduction.factor != 1 {
+                let weights = program.numbers(later_passes.map(|passes| reduction.factor.wrapping_pow(passes)));
+                total = program.binary(BinaryOp::Mul, reduction.ty, total, weights);
+            }
             let upper = program.add(Instruction::UpperHalf(total));
             total = combine(&mut program, total, upper);
             for &pattern in &[0b01_00_11_10, 0b10_11_00_01][..3 - partial.len()] {

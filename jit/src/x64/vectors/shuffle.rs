@@ -1,13 +1,16 @@
 //! Rearranges the 4-byte slots of vectors, to take records apart and put them together.
 
+use classfile::BasicType;
+
 use super::arithmetic::packed;
 use super::program::{Instruction, Operand, Program, Vector};
 use crate::x64::assembler::{Prefix, Vex};
 
 pub const SLOTS: usize = 8;
 pub const LOAD: Vex = Vex::new(Prefix::F3, 1, 0x6f).on_ymm();
+pub const STORE: Vex = Vex::new(Prefix::F3, 1, 0x7f);
 const PERMUTE: Vex = packed(2, 0x36);
-const BLEND: Vex = packed(3, 0x02);
+pub const BLEND: Vex = packed(3, 0x02);
 const BYTES_TO_INTS: Vex = packed(2, 0x31);
 
 /// For each slot of a result, where it comes from and which slot that is there.
@@ -18,6 +21,16 @@ type Permutation = [Option<u8>; SLOTS];
 impl Program {
     pub fn small_numbers(&mut self, numbers: [u8; SLOTS]) -> Vector {
         self.unary(BYTES_TO_INTS, Operand::Constant(u64::from_le_bytes(numbers)))
+    }
+
+    pub fn numbers(&mut self, numbers: [u32; SLOTS]) -> Vector {
+        let pair = |position: usize| {
+            let bits = u64::from(numbers[2 * position]) | u64::from(numbers[2 * position + 1]) << 32;
+            (Operand::Vector(self.constant(BasicType::Long, bits)), 0b11 << (2 * position))
+        };
+        let pairs: Vec<_> = (0..SLOTS / 2).map(pair).collect();
+        let blended = self.blend_slots(&pairs);
+        self.in_register(blended)
     }
 
     fn in_register(&mut self, operand: Operand) -> Vector {
