@@ -8,6 +8,7 @@
 //! where the interpreter does whatever the program would have. With no such exit test, the first guard takes the
 //! merged limit.
 //!
+//! Exit tests that follow one another, as in `i < n && i < m`, first become one in the same way, with no bet.
 //! Range checks of a variable that moves irregularly can still merge into an exit test of that very variable.
 //!
 //! The sums are computed in 64 bits, so those with `long` terms first check that these are far from overflowing.
@@ -23,7 +24,7 @@ use super::licm::may_anticipate;
 use super::polls;
 use crate::analysis::{Cfg, Linear, Range};
 use crate::host::Host;
-use crate::ir::{Comparison, Graph, Math, Node, Op, StateId, Test, Value};
+use crate::ir::{Block, Comparison, Graph, Math, Node, Op, StateId, Test, Value, is_float};
 use crate::simplify::{decide, set_comparison};
 
 /// In a loop with fewer passes, computing the limit costs more than the checks.
@@ -45,6 +46,9 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
         if body.trips(graph) >= FEWEST_TRIPS && may_anticipate(graph, host, &cfg, index, graph.site, body.header) {
             let before = Prologue { graph, host, block };
             let mut merger = Merger { before, cfg: &cfg, index, entry_state, top_state };
+            while merger.join_exits().is_some() {
+                changed = true;
+            }
             changed |= merger.merge().or_else(|| merger.merge_irregular()).is_some();
         }
     }
@@ -153,6 +157,40 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
+    /// Gives the exit test the nearer limit of its own and the next one's, and tells the two apart on leaving.
+    fn join_exits(&mut self) -> Option<()> {
+        let (graph, header) = (&*self.before.graph, self.cfg.loops[self.index].header);
+        let first = Exit::of(graph, self.cfg, self.index)?;
+        let is_empty = |block: &Block| graph[*block].nodes.len() == 1 && graph[*block].predecessors.len() == 1;
+        let blocks = std::iter::successors(Some(first.inside), |&block| graph[block].successors.first().copied());
+        let block = blocks.take_while(is_empty).find(|&block| graph[block].successors.len() != 1)?;
+        let second = Exit::at(graph, self.cfg, self.index, block)?;
+        let Comparison { test, left, right } = first.stays;
+        let nearer = match test {
+            Test::Lt | Test::Le => Math::Min,
+            Test::Gt | Test::Ge => Math::Max,
+            _ => return None,
+        };
+        let is_alike = (second.stays.test, second.stays.left) == (test, left) && !is_float(graph.kind(left));
+        let are_ready =
+            [right, second.stays.right].iter().all(|&limit| self.cfg.is_invariant(graph, limit, self.index));
+        (is_alike && are_ready).then_some(())?;
+
+        let limit = self.before.extremum(nearer, right, second.stays.right);
+        let graph = &mut *self.before.graph;
+        graph.remark(Action::MergedCheck, graph[graph.terminator(block)].site);
+        graph.keep_successor(block, second.inside);
+        let leaving =
+            graph.split_edge(header, first.outside, graph[first.outside].frequency + graph[second.outside].frequency);
+        graph[leaving].nodes.clear();
+        graph.append(leaving, graph.node(Op::Branch(test.negated(Kind::Int)), None, &[left, right]));
+        graph.connect(leaving, second.outside);
+        graph[header].successors = [first.inside, leaving].into();
+        let branch = graph.terminator(header);
+        set_comparison(&mut graph[branch], Comparison::new(left, test, limit));
+        Some(())
+    }
+
     fn merge(&mut self) -> Option<()> {
         let (graph, body) = (&*self.before.graph, &self.cfg.loops[self.index]);
         let inductions = Inductions::of(graph, self.cfg, self.index);

@@ -91,15 +91,19 @@ pub struct Exit {
 
 impl Exit {
     pub fn of(graph: &Graph, cfg: &Cfg, index: usize) -> Option<Self> {
-        let header = cfg.loops[index].header;
-        let taken = graph.comparison(graph.terminator(header))?;
-        let (stays, inside, outside) = match graph[header].successors[..] {
+        Self::at(graph, cfg, index, cfg.loops[index].header)
+    }
+
+    /// The same for the branch that ends another block.
+    pub fn at(graph: &Graph, cfg: &Cfg, index: usize, block: Block) -> Option<Self> {
+        let taken = graph.comparison(graph.terminator(block))?;
+        let (stays, inside, outside) = match graph[block].successors[..] {
             [a, b] if cfg.is_in_loop(a, index) && !cfg.is_in_loop(b, index) => (taken, a, b),
             [a, b] if cfg.is_in_loop(b, index) && !cfg.is_in_loop(a, index) => (taken.negated(graph), b, a),
             _ => return None,
         };
         let stays = if cfg.is_invariant(graph, stays.left, index) { stays.swapped() } else { stays };
-        let is_invisible = graph[header].nodes.iter().all(|&node| !graph[node].op.has_side_effect());
+        let is_invisible = graph[block].nodes.iter().all(|&node| !graph[node].op.has_side_effect());
         is_invisible.then_some(Self { stays, inside, outside })
     }
 }

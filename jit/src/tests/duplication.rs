@@ -97,6 +97,57 @@ fn a_store_before_the_check_takes_the_whole_pass_along() {
 }
 
 #[test]
+fn a_peel_that_cannot_finish_its_pass_joins_the_loop_in_the_middle() {
+    let body = "
+        top: if i1 > 100 goto end 1 10
+        r0 . count = i1
+        i1 = i1 / i2
+        inner: i1 = i1 * 3
+        if i1 < 50 goto inner
+        goto top
+        end: return i1";
+    assert_snapshot!(cautious("f Cell int int -> int", body).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        v2 = Parameter(2)
+        Poll
+        Branch(Gt) v1, 100 -> b1, b2
+    b1:
+        Jump -> b8
+    b2:
+        Guard(Ne, null_check) v0, null
+        Store(Int +8) v0, v1
+        Guard(Ne, division_by_zero) v2, 0
+        LoopEntry
+        Jump -> b3
+    b3: from b2, b9
+        v3 = Phi v1, v6
+        v4 = Div v3, v2
+        LoopEntry
+        Jump -> b4
+    b4: from b3, b5
+        v5 = Phi v4, v6
+        Poll
+        v6 = Mul v5, 3
+        Branch(Lt) v6, 50 -> b5, b6
+    b5:
+        Jump -> b4
+    b6:
+        Poll
+        Branch(Gt) v6, 100 -> b7, b9
+    b7:
+        Jump -> b8
+    b8: from b7, b1
+        v7 = Phi v6, v1
+        Return v7
+    b9:
+        Store(Int +8) v0, v6
+        Jump -> b3
+    ");
+}
+
+#[test]
 fn a_check_that_some_passes_skip_is_not_peeled() {
     let body = "
         top: if i1 > 100 goto end 1 10

@@ -73,10 +73,11 @@ fn a_conditional_maximum_is_a_reduction() {
         goto top
         end: return i1";
     assert_snapshot!(kernel(World::of("f int[] int -> int", body)), @"
-    v5 = Vector(8 at a time) v3, v4
-        y0 = Partial(0)
-        y1 = Load(Int p0 +16 step 4)
-        y2 = Max y1, y0
+    v5 = Vector(8 at a time) v3, v4, v1
+        y0 = Input(2)
+        y1 = Partial(0) y0
+        y2 = Load(Int p0 +16 step 4)
+        y3 = Max y2, y1
     ");
 }
 
@@ -94,13 +95,13 @@ fn flat_values_are_taken_apart_and_a_null_stops_the_kernel() {
         end: return i1";
     assert_snapshot!(kernel(World::of("f Point[] -> int", body).having_seen("Point[]")), @"
     v5 = Vector(8 at a time) v3, v4
-        y0 = Partial(0)
-        y1 = Load(Int p0 +20 step 12)
-        y2 = Load(Boolean p0 +24 step 12)
-        y3 = Constant(0)
-        y4 = Compare(Eq) y2, y3
+        y0 = Constant(0)
+        y1 = Partial(0) y0
+        y2 = Load(Int p0 +20 step 12)
+        y3 = Load(Boolean p0 +24 step 12)
+        y4 = Compare(Eq) y3, y0
         y5 = Leave y4
-        y6 = Add y0, y1
+        y6 = Add y1, y2
     ");
 }
 

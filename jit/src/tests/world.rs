@@ -16,7 +16,7 @@ use crate::host::*;
 use crate::metadata::Compiled;
 use crate::{Log, Options, Request, build, ir};
 
-const CLASSES: [&str; 5] = ["Object", "Point", "Cell", "int[]", "Point[]"];
+const CLASSES: [&str; 6] = ["Object", "Point", "Cell", "int[]", "Point[]", "Object[]"];
 const METHODS_START: u32 = abi::METADATA.start as u32 + 0x1000;
 
 fn class_named(name: &str) -> Option<ClassId> {
@@ -199,6 +199,7 @@ impl Host for World {
         let slot = |class| FlatSlot { class, payload: 0, marker: Some(8), atomicity: Atomicity::Owned };
         let (flags, size) = match name {
             "Point" => (ClassFlags::VALUE, 16),
+            "Object[]" => (ClassFlags::ARRAY | ClassFlags::OBJECT_ARRAY, 4),
             "int[]" => (ClassFlags::ARRAY, 4),
             "Point[]" => (ClassFlags::ARRAY | ClassFlags::OBJECT_ARRAY | ClassFlags::FLAT_ARRAY, 12),
             _ => (ClassFlags::empty(), 24),
@@ -207,7 +208,7 @@ impl Host for World {
             name: name.into(),
             flags,
             is_interface: false,
-            is_final: name != "Object",
+            is_final: !name.starts_with("Object"),
             admits_values: matches!(name, "Object" | "Point"),
             display_depth: None,
             markers: Vec::new(),

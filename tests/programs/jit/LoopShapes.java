@@ -182,7 +182,15 @@ public class LoopShapes {
             for (long i = origin + lo; i < origin + hi; i += 2) x.l[(int) (i - origin)] += i;
         });
         shape("test last", (x, lo, hi, k) -> { int i = lo; do { x.a[i] += x.b[i + 1]; } while (++i < hi); });
-        shape("two limits", (x, lo, hi, k) -> { for (int i = lo; i < hi && i < 15 * k; i++) x.a[i] = x.b[i] + 1; x.result = k; });
+        shape("two limits", (x, lo, hi, k) -> { for (int i = lo; i < hi && i < 15 * k; i++) x.a[i] = x.b[i] + 1; });
+        shape("which limit", (x, lo, hi, k) -> {
+            int i = lo;
+            for (; i < hi; i++) {
+                if (i >= 15 * k) return;
+                x.result += x.a[i];
+            }
+            x.a[0] = i;
+        });
         shape("columns", (x, lo, hi, k) -> { for (int i = 0; i < hi / 9; i++) x.result += x.a[i * k + lo / 9]; });
         shape("nested", (x, lo, hi, k) -> { for (int i = lo; i < hi; i += 9) for (int j = i - k; j < i; j++) x.a[j] += x.b[i]; });
         shape("taps", (x, lo, hi, k) -> { for (int i = lo; i < hi; i++) for (int j = 0; j < 4; j++) x.c[i] += x.a[i + j] << j; });

@@ -143,6 +143,10 @@ impl Streams {
         }
         let bytes = if length == 0 { 0 } else { ((1 << size) - 1) << offset };
         let is_contiguous = self.is_contiguous(place);
+        let mut others = self.places.values().filter(|other| other.stream == stream);
+        if others.any(|&other| self.is_contiguous(other) != is_contiguous) {
+            return Err(Action::ScalarAccess);
+        }
         let group = self.touches.iter_mut().find(|t| t.stores && (t.stream, t.record) == (stream, record));
         match group.filter(|_| !is_contiguous) {
             // The stores so far have not happened yet.
