@@ -81,6 +81,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::on_loops("unroll", unroll::run_fully).follow_up(), // for the loops around those
     CSE.follow_up(),
     LICM,                              // makes array lengths invariant for `guards`
+    CSE.follow_up(),                   // unites what was hoisted from different arms
     Pass::on_loops("peel", peel::run), // takes the checks that `licm` may not
     CSE.follow_up(),
     LICM.follow_up(),
