@@ -116,17 +116,23 @@ impl Builder<'_> {
             Protection::Sequence(lock) => self.load_under(lock, place, &parts),
         };
         let bets = !self.own_profile().null_seen && self.may_bet(DeoptReason::NullValue);
-        let mut handle = self.graph.constant(Kind::Ref, UNBOXED);
-        if let Some(marker) = place.slot.marker.and_then(|_| words.pop()) {
-            let marker = if bets { self.expect_present(marker)? } else { marker };
-            handle = self.emit(Op::MarkerHandle, Kind::Ref, &[marker]);
-        }
-        // Checking nested values now, rather than where they are used, keeps unused leaves out of frame states.
-        if bets && self.graph.bits(handle) == Some(UNBOXED) {
-            for &index in &self.host.class(place.slot.class).markers {
+        let mut marker = place.slot.marker.and_then(|_| words.pop());
+        if bets && marker.is_none_or(|marker| self.graph.bits(marker).is_none()) {
+            // Checking nested values now, rather than where they are used, keeps unused leaves out of frame states.
+            // A null is all zeroes, so a nested value that is present also vouches for this one.
+            let nested = &self.host.class(place.slot.class).markers;
+            let is_vouched_for = nested.iter().any(|&index| self.graph.bits(words[index]).is_none());
+            for &index in nested {
                 words[index] = self.expect_present(words[index])?;
             }
+            if let Some(own) = marker.take().filter(|_| !is_vouched_for) {
+                self.expect_present(own)?;
+            }
         }
+        let handle = match marker {
+            Some(marker) => self.emit(Op::MarkerHandle, Kind::Ref, &[marker]),
+            None => self.graph.constant(Kind::Ref, UNBOXED),
+        };
         words.insert(0, handle);
         Ok(self.graph.scalarized(place.slot.class, &words))
     }

@@ -3,15 +3,16 @@
 //! A phi that merges a scalarized value with others of its class, with null or with copies on the heap becomes one
 //! phi for the handle and one for each leaf. A value has no identity and never changes, so reading its leaves early
 //! cannot be observed; and the handle keeps any heap copy, so nothing is boxed twice. It gives up on a phi that
-//! could hold something of another class.
+//! could hold something of another class, except that in erased code a loop bets on what it starts with.
 
 use classfile::Kind;
 use hashbrown::HashMap;
+use report::DeoptReason;
 
 use super::{clean, compute_last, cse};
 use crate::abi::ClassId;
 use crate::host::Host;
-use crate::ir::{Access, Block, Graph, Op, Value};
+use crate::ir::{Access, Block, Graph, Node, Op, Test, Value};
 
 /// A leaf can itself refer to a value, whose phi then needs another round.
 const ROUNDS: usize = 3;
@@ -20,7 +21,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     for round in 0..ROUNDS {
         let phis = graph.blocks.values().flat_map(|block| &block.phis).copied();
         let phis: Vec<Value> = phis.filter(|&phi| graph.kind(phi) == Kind::Ref).collect();
-        let classes = classify(graph, &phis);
+        let classes = classify(graph, host, &phis);
         if classes.is_empty() {
             return round > 0;
         }
@@ -33,7 +34,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
 }
 
 /// The phis to split, with their classes.
-fn classify(graph: &Graph, phis: &[Value]) -> Vec<(Value, ClassId)> {
+fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, ClassId)> {
     let mut classes: HashMap<Value, ClassId> = HashMap::new();
     let scalarized = |classes: &HashMap<Value, ClassId>, value: Value| match graph[value].op {
         Op::Value(class) => Some(class),
@@ -56,12 +57,37 @@ fn classify(graph: &Graph, phis: &[Value]) -> Vec<(Value, ClassId)> {
                 Some(other) => other == class,
                 None => is_typed(phi) || is_typed(input) || graph.bits(input) == Some(0),
             };
-            if !graph[phi].args.iter().all(fits) {
+            let is_guardable = scalarized(&classes, graph[phi].args[0]).is_none() && entry_to_bet_on(graph, host, phi).is_some();
+            if !graph[phi].args.iter().skip(is_guardable.into()).all(fits) {
                 classes.remove(&phi);
             }
         }
     }
     phis.iter().filter_map(|&phi| Some((phi, *classes.get(&phi)?))).collect()
+}
+
+/// The `LoopEntry` before the loop that `phi` heads, unless a bet on classes has failed there.
+fn entry_to_bet_on(graph: &Graph, host: &dyn Host, phi: Value) -> Option<Value> {
+    let preheader = graph[graph[phi].block?].predecessors[0];
+    let marker = graph[preheader].nodes.iter().copied().rfind(|&node| graph[node].op == Op::LoopEntry)?;
+    (host.failures(graph[marker].site, DeoptReason::ClassCheck) == 0).then_some(marker)
+}
+
+/// Guards that the loop of `phi` starts with a value of `class`, if its type does not say so.
+fn bet_on_entry(graph: &mut Graph, host: &dyn Host, phi: Value, class: ClassId) {
+    let first = graph[phi].args[0];
+    let is_known = graph[first].op.floats() && !matches!(graph[first].op, Op::Object(_))
+        || [phi, first].iter().any(|&value| graph[value].ty.exact_class() == Some(class));
+    let Some(marker) = entry_to_bet_on(graph, host, phi).filter(|_| !is_known) else { return };
+    let (entry, preheader) = (graph[marker].clone(), graph[marker].block.expect("it is in a block"));
+    let guard = |graph: &mut Graph, left: Value, test: Test, right: Value| {
+        let op = Op::Guard(test, DeoptReason::ClassCheck);
+        graph.insert_last(preheader, Node { op, args: [left, right][..].into(), ..entry.clone() });
+    };
+    let (null, expected) = (graph.null(), graph.class(class));
+    guard(graph, first, Test::Ne, null);
+    let actual = compute_last(graph, host, preheader, Op::ClassOf, Kind::Int, &[first]);
+    guard(graph, actual, Test::Eq, expected);
 }
 
 fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
@@ -75,7 +101,8 @@ fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
         parts.insert(phi, words);
     }
     for &(phi, class) in phis {
-        for index in 0..graph[phi].args.len() {
+ if !parts.contains_key(&graph[phi].args[0]) { bet_on_entry(graph, host, phi, class); }
+ for index in 0..graph[phi].args.len() {
             let (input, from) = (graph[phi].args[index], graph[block_of(graph, phi)].predecessors[index]);
             let non_null = graph[phi].ty.non_null;
             let words =

@@ -240,3 +240,24 @@ fn a_call_that_is_not_inlined_passes_leaves() {
         Return v4, v5, v6
     ");
 }
+
+const ERASED_FOLD: &str = "
+    top: if i1 > 100 goto end 1 10
+    cast r0 Point
+    i2 = r0 . x
+    i1 = i1 + i2
+    r0 = new Point
+    call Point.<init> r0 i1 i2
+    goto top
+    end: return r0";
+
+#[test]
+fn an_erased_loop_bets_on_the_class_that_it_starts_with() {
+    assert_snapshot!(World::of("f Object int -> Object", ERASED_FOLD).ir(), @"");
+}
+
+#[test]
+fn an_erased_loop_that_lost_that_bet_boxes_in_each_pass() {
+    let ir = World::of("f Object int -> Object", ERASED_FOLD).having_failed(report::DeoptReason::ClassCheck, 1).ir();
+    assert!(ir.contains("New(Point)") && !ir.contains("unboxed"), "{ir}");
+}

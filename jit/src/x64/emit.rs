@@ -134,8 +134,13 @@ impl Emitter {
         let mut places = Vec::new();
         for (position, &block) in order.iter().enumerate() {
             if is_loop_top[block] {
-                let runs_padding = self.successors.contains(&labels[block]);
-                self.align_to(if runs_padding { 16 } else { 32 });
+                // Padding that the block before often runs through costs more than it saves.
+                let before = position.checked_sub(1).filter(|_| self.successors.contains(&labels[block]));
+                match before.map(|before| function.blocks[order[before]].frequency) {
+                    None => self.align_to(32),
+                    Some(frequency) if frequency < 0.25 * function.blocks[block].frequency => self.align_to(16),
+                    Some(_) => {}
+                }
             }
             self.bind(labels[block]);
             self.successors =
