@@ -57,7 +57,8 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
                 Some(other) => other == class,
                 None => is_typed(phi) || is_typed(input) || graph.bits(input) == Some(0),
             };
-            let is_guardable = scalarized(&classes, graph[phi].args[0]).is_none() && entry_to_bet_on(graph, host, phi).is_some();
+            let is_guardable =
+                scalarized(&classes, graph[phi].args[0]).is_none() && entry_to_bet_on(graph, host, phi).is_some();
             if !graph[phi].args.iter().skip(is_guardable.into()).all(fits) {
                 classes.remove(&phi);
             }
@@ -101,8 +102,10 @@ fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
         parts.insert(phi, words);
     }
     for &(phi, class) in phis {
- if !parts.contains_key(&graph[phi].args[0]) { bet_on_entry(graph, host, phi, class); }
- for index in 0..graph[phi].args.len() {
+        if !parts.contains_key(&graph[phi].args[0]) {
+            bet_on_entry(graph, host, phi, class);
+        }
+        for index in 0..graph[phi].args.len() {
             let (input, from) = (graph[phi].args[index], graph[block_of(graph, phi)].predecessors[index]);
             let non_null = graph[phi].ty.non_null;
             let words =

@@ -253,7 +253,41 @@ const ERASED_FOLD: &str = "
 
 #[test]
 fn an_erased_loop_bets_on_the_class_that_it_starts_with() {
-    assert_snapshot!(World::of("f Object int -> Object", ERASED_FOLD).ir(), @"");
+    assert_snapshot!(World::of("f Object int -> Object", ERASED_FOLD).ir(), @"
+    b0:
+        v0 = Parameter(0)
+        v1 = Parameter(1)
+        LoopEntry
+        Guard(Ne, class_check) v0, null
+        v2 = ClassOf v0
+        Guard(Eq, class_check) v2, @0
+        v3 = Load(Int +8) v0
+        v4 = Load(Int +12) v0
+        Jump -> b1
+    b1: from b0, b6
+        v5 = Phi v1, v11
+        v6 = Phi v0, unboxed
+        v7 = Phi v3, v11
+        v8 = Phi v4, v7
+        Poll
+        Branch(Gt) v5, 100 -> b2, b6
+    b2:
+        Branch(Eq) v6, unboxed -> b3, b4
+    b3:
+        v9 = New(Point)
+        Store(Int +8) v9, v7
+        Store(Int +12) v9, v8
+        Jump -> b5
+    b4:
+        Jump -> b5
+    b5: from b3, b4
+        v10 = Phi v9, v6
+        Return v10
+    b6:
+        Guard(Ne, null_value) v6, null
+        v11 = Add v5, v7
+        Jump -> b1
+    ");
 }
 
 #[test]

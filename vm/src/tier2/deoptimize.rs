@@ -38,7 +38,7 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
     let log = log::deoptimizing(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
     let tiering = Method::from_id(bet.site.method).tier2.tiering();
     let is_tolerated = bet.reason == DeoptReason::NullValue && vm().options.null_strategy == NullStrategy::Interpret;
- let is_worth_keeping = match frame.stop.cause {
+    let is_worth_keeping = match frame.stop.cause {
         Cause::Exception => tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW,
         _ => is_tolerated,
     };
@@ -46,7 +46,9 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
     let is_kept = is_worth_keeping && frame.code.version.osr.is_none();
     // Other frames of the same code may fail the same way, which is no news.
     if frame.code.is_current() && !is_kept && bet.reason != DeoptReason::Stress {
-        if !is_tolerated { tiering.note_failure(bet.site.pc, bet.reason); }
+        if !is_tolerated {
+            tiering.note_failure(bet.site.pc, bet.reason);
+        }
         frame.code.invalidate(bet.reason);
     }
     hand_over(thread, registers, frame, log);
