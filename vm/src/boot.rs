@@ -28,6 +28,7 @@ pub(crate) fn create_vm(options: Options) -> Result<(), String> {
         return Err(ONLY_ONE.into());
     }
     let started = Instant::now();
+    natives::require_libjvm()?;
     // Otherwise the C library grows a thread's arena a page at a time: two thousand system calls in a boot.
     // SAFETY: this only changes a setting.
     unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };

@@ -18,13 +18,18 @@ pub fn open_in_jdk(name: &str) -> Result<Library, String> {
     })
 }
 
-pub fn load_libjava() -> Result<(), String> {
+/// None of the JDK's libraries may be opened before this holds.
+pub fn require_libjvm() -> Result<(), String> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, and the symbol is only compared.
     let stands_in = unsafe { Library::open(Some("libjvm.so"), RTLD_LAZY | libc::RTLD_NOLOAD) }
         .is_ok_and(|jvm| symbol(&jvm, "JVM_NativePath") == Some(super::exports::JVM_NativePath as *const () as usize));
     if !stands_in {
-        return Err("libjvm.so does not resolve to this executable".into());
+        return Err("libjvm.so does not resolve to this executable, which needs flatjvm's link arguments".into());
     }
+    Ok(())
+}
+
+pub fn load_libjava() -> Result<(), String> {
     let library = open_in_jdk("libjava.so")?;
     LIBJAVA.get_or_init(|| library);
     Ok(())

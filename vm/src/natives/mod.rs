@@ -25,6 +25,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use self::bind::{Env, Raw, bind};
 pub use self::jni::functions as jni_functions;
+pub use self::libraries::require_libjvm;
 pub use self::system::nano_time;
 use crate::class::Method;
 use crate::thread::Thread;
