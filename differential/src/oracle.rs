@@ -19,6 +19,7 @@ pub struct Oracle {
     process: Child,
     answers: BufReader<ChildStdout>,
     folder: PathBuf,
+    java: PathBuf,
 }
 
 impl Oracle {
@@ -34,7 +35,17 @@ impl Oracle {
         java.args(LIGHT).args(["-cp", SUPPORT, "Oracle"]).current_dir(folder);
         let mut process = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context("cannot start HotSpot")?;
         let answers = BufReader::new(process.stdout.take().expect("stdout is a pipe"));
-        Ok(Oracle { process, answers, folder: folder.to_owned() })
+        Ok(Oracle { process, answers, folder: folder.to_owned(), java: jdk.join("bin/java") })
+    }
+
+    /// What a compiled program prints in HotSpot's interpreter, which is slower but has been right where HotSpot's
+    /// own compiler was not.
+    pub fn interpret(&self, program: &Program) -> Result<String> {
+        let mut java = Command::new(&self.java);
+        let output =
+            java.args(["-Xint", "-cp", &format!(".:{SUPPORT}"), &program.name]).current_dir(&self.folder).output()?;
+        ensure!(output.status.success(), "HotSpot did not run {}", program.name);
+        Ok(String::from_utf8(output.stdout)?)
     }
 
     /// Compiles the program into the folder. Gives its output, unless that depends on having value classes.

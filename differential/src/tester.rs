@@ -77,7 +77,13 @@ impl Tester {
         }
         for &flags in modes {
             let programs: Vec<_> = pending.iter().map(|entry| entry.0).collect();
-            let mut outputs = self.run(&programs, flags)?.into_iter();
+            let outputs = self.run(&programs, flags)?;
+            for ((program, expected), output) in pending.iter_mut().zip(&outputs) {
+                if !program.observes_values && output.as_ref().is_ok_and(|actual| actual != expected) {
+                    *expected = self.oracle.interpret(program)?;
+                }
+            }
+            let mut outputs = outputs.into_iter();
             pending.retain(|(program, expected)| {
                 let output = outputs.next().expect("each program has an output");
                 let Some(symptom) = output.map_or_else(Some, |actual| difference(expected, &actual)) else {
