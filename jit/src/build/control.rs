@@ -317,7 +317,11 @@ impl Builder<'_> {
                 && self.graph.bits(expected.right) == Some(0)
                 && self.class_type(tested).value_class(self.host).is_some();
             let reason = if bets_on_value { DeoptReason::NullValue } else { DeoptReason::Unreached };
-            if self.may_bet(reason) {
+            // A version with room for a null argument is compiled at the first one, before that has reached this test.
+            let expects_null = bets_on_value
+                && matches!(self.graph[tested].op, Op::Value(_))
+                && matches!(self.graph[expected.left].op, Op::Parameter(_));
+            if !expects_null && self.may_bet(reason) {
                 self.expect(expected, reason, taken + not_taken)?;
                 return self.go_to(target);
             }
