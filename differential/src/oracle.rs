@@ -15,6 +15,11 @@ pub const SUPPORT: &str = "support";
 /// HotSpot's second compiler would take the core that the tests need.
 const LIGHT: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 
+/// Whether compiling failed through a fault of javac, which says nothing about the program or about flatjvm.
+pub fn is_javac_crash(error: &anyhow::Error) -> bool {
+    error.to_string().contains("An exception has occurred in the compiler")
+}
+
 pub struct Oracle {
     process: Child,
     answers: BufReader<ChildStdout>,

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
 use crate::code::Program;
-use crate::oracle::{Oracle, SUPPORT};
+use crate::oracle::{Oracle, SUPPORT, is_javac_crash};
 use crate::shrink::shrink;
 
 /// The flags of each mode. With a low threshold a method is compiled anew between the wild calls of a `Trial`.
@@ -66,7 +66,12 @@ impl Tester {
         let mut pending = Vec::new();
         let mut failures = Vec::new();
         for program in programs {
-            let expected = match self.oracle.compile(program)? {
+            let compiled = self.oracle.compile(program);
+            if compiled.as_ref().is_err_and(is_javac_crash) {
+                eprintln!("{} is left out: javac crashes on it", program.name);
+                continue;
+            }
+            let expected = match compiled? {
                 Some(output) => Ok(output),
                 None => self.run(&[program], "-Xint")?.remove(0),
             };
