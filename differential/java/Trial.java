@@ -75,8 +75,11 @@ public final class Trial {
         see(thrown.getClass().getName().hashCode());
         if (!isFresh) return;
         record.append(name).append(" call ").append(call).append(": ").append(thrown.getClass().getName());
-        // The message of a failed cast names class loaders.
-        if (!(thrown instanceof ClassCastException)) record.append(": ").append(thrown.getMessage());
+        // The message of a failed cast names class loaders, and HotSpot cannot explain every null.
+        String message = String.valueOf(thrown.getMessage());
+        boolean varies = thrown instanceof ClassCastException
+                || thrown instanceof NullPointerException && !message.contains("null-restricted");
+        if (!varies) record.append(": ").append(message);
         for (StackTraceElement frame : thrown.getStackTrace()) {
             if (frame.getMethodName().equals("main")) break;
             if (frame.getModuleName() == null) record.append(' ').append(frame.getLineNumber());
