@@ -132,6 +132,41 @@ fn exhaustion_in_compiled_code_is_a_java_error() {
 }
 
 #[test]
+fn a_frame_that_deoptimizes_in_a_full_heap_runs_its_handlers() {
+    let source = "public class Main {
+        static final Object LOCK = new Object();
+        static final class Tally { long count; }
+        static Object[] kept;
+        static int handled;
+
+        static long grow(int count) {
+            Tally tally = new Tally();
+            synchronized (LOCK) {
+                try {
+                    for (; tally.count < count; tally.count++) kept = new Object[] {kept};
+                } catch (OutOfMemoryError e) {
+                    handled++;
+                }
+            }
+            return tally.count;
+        }
+
+        public static void main(String[] args) {
+            for (int i = 0; i < 20_000; i++) grow(3);
+            Thread.holdsLock(LOCK);
+            for (int i = 0; i < 100; i++) {
+                try { for (;;) kept = new Object[] {kept}; } catch (OutOfMemoryError e) {}
+            }
+            try { grow(Integer.MAX_VALUE); } catch (OutOfMemoryError e) { handled = -1; }
+            kept = null;
+            System.out.println(handled + \" \" + Thread.holdsLock(LOCK));
+        }
+    }";
+    let words = ["-Xbatch", "-Xmx16m", "-XX:CompileCommand=exclude,Main::main", "Main"];
+    assert_eq!(Classes::from_source("Main", source).run(&words).success(), "1 false\n");
+}
+
+#[test]
 fn no_mapping_is_writable_and_executable() {
     let source = "void main() throws IOException {
         for (int i = 0; i < 5000; i++) String.valueOf(i);

@@ -130,10 +130,11 @@ impl Heap {
             state.allocate(thread, size).or_else(|| {
                 let scavenge = state.spaces.can_scavenge() && !state.spaces.is_large(size);
                 let steps = [Collection::Young, Collection::Full, Collection::Desperate];
-                steps.into_iter().skip(usize::from(!scavenge)).find_map(|collection| {
+                let collected = steps.into_iter().skip(usize::from(!scavenge)).find_map(|collection| {
                     state.collect(world, collection, size, "Allocation Failure");
                     if state.spaces.is_exhausted() { None } else { state.allocate(thread, size) }
-                })
+                });
+                collected.or_else(|| thread.is_rebuilding.get().then(|| state.spaces.allocate_zeroed_old(size))?)
             })
         })
     }

@@ -21,6 +21,8 @@ const SMALLEST_EDEN: usize = 8 * MIB;
 const LARGEST_EDEN: usize = 512 * MIB;
 /// How far the old space may always grow between full collections.
 const SMALLEST_OLD_GROWTH: usize = 32 * MIB;
+/// Kept free in the old space for the objects that deoptimization must rebuild when the heap is otherwise full.
+const RESERVE: usize = 64 << 10;
 pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
 
 #[derive(Clone, Default)]
@@ -111,7 +113,7 @@ impl Spaces {
 
     pub fn can_scavenge(&self) -> bool {
         let young = self.eden.used().len() + self.survivor.used().len();
-        self.old.top <= self.old_threshold && self.old.end - self.old.top >= young
+        self.old.top <= self.old_threshold && self.old.end - self.old.top >= young + RESERVE
     }
 
     /// With so little free, a program would do nothing but collect.
@@ -121,9 +123,12 @@ impl Spaces {
 
     /// Zeroed memory in the old space, unless a full collection is due.
     pub fn allocate_large(&mut self, size: usize) -> Option<usize> {
-        if self.old.top + size > self.old_threshold {
-            return None;
-        }
+        let fits = self.old.top + size <= self.old_threshold.min(self.old.end - RESERVE);
+        fits.then(|| self.allocate_zeroed_old(size))?
+    }
+
+    /// May use up the reserve.
+    pub fn allocate_zeroed_old(&mut self, size: usize) -> Option<usize> {
         let start = self.allocate_old(size)?;
         Address(start).fill(0, size.min(self.untouched.saturating_sub(start)));
         self.note_touched();
@@ -182,7 +187,7 @@ impl Spaces {
 
     /// Divides the free memory of a heap whose young spaces are empty, leaving room for `pending` bytes.
     pub fn lay_out(&mut self, pending: usize) {
-        let free = self.end - self.old.top;
+        let free = (self.end - self.old.top).saturating_sub(RESERVE);
         let pending = if pending <= free { pending } else { 0 };
         let unit = if free - pending > 64 * MIB { HUGE_PAGE } else { PAGE_SIZE };
         let quarter = ((free - pending) / 8).min(LARGEST_EDEN / 2) / unit * unit;

@@ -41,6 +41,8 @@ pub struct Thread {
     pub defining: RefCell<Vec<(&'static Loader, &'static str)>>,
     /// Set while an `OutOfMemoryError` is being built, which may run out of memory itself.
     pub out_of_memory: Cell<bool>,
+    /// Set while deoptimization allocates, which may use the heap's reserve: failing would skip the frame's handlers.
+    pub is_rebuilding: Cell<bool>,
     pub activity: Activity,
     pub stress: crate::stress::Stress,
     hash_state: Cell<u32>,
@@ -80,6 +82,7 @@ impl Thread {
             wakeup: Signal::default(),
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
+            is_rebuilding: Cell::new(false),
             activity: Activity {
                 os_id: Cell::new(0),
                 awaited: Root::new(None),

@@ -70,7 +70,9 @@ fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame, m
     let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
         thread.stress_callers();
+        thread.is_rebuilding.set(true);
         let rebuilt = frame.code.frames.pinned(|| thread.scope(|| rebuild(thread, registers, frame, &mut log.objects)));
+        thread.is_rebuilding.set(false);
         log.finish(thread, rebuilt.as_ref().map_or(&[], |rebuilt| &rebuilt.0));
         let (frames, resumption) = rebuilt?;
         interpreter::resume(thread, frames, resumption)
