@@ -167,6 +167,21 @@ fn a_frame_that_deoptimizes_in_a_full_heap_runs_its_handlers() {
 }
 
 #[test]
+fn values_that_share_their_parts_compare_and_hash_at_once() {
+    let source = "@flatjvm.ValueClass record Fork(Object left, Object right) {}
+    static Object tower(Object base) {
+        for (int i = 0; i < 200; i++) base = new Fork(base, base);
+        return base;
+    }
+    void main() {
+        IO.println(tower(null) == tower(null));
+        IO.println(new Fork(tower(null), tower(null)) == new Fork(tower(Fork.class), tower(null)));
+        IO.println(System.identityHashCode(tower(null)) == System.identityHashCode(tower(null)));
+    }";
+    assert_eq!(Classes::from_source("Main", source).run(&["Main"]).success(), "true\nfalse\ntrue\n");
+}
+
+#[test]
 fn no_mapping_is_writable_and_executable() {
     let source = "void main() throws IOException {
         for (int i = 0; i < 5000; i++) String.valueOf(i);
