@@ -32,6 +32,11 @@ pub(crate) fn create_vm(options: Options) -> Result<(), String> {
     // Otherwise the C library grows a thread's arena a page at a time: two thousand system calls in a boot.
     // SAFETY: this only changes a setting.
     unsafe { libc::mallopt(libc::M_TOP_PAD, 16 << 20) };
+    if crate::heap::limits::address_space_limit().is_some() {
+        // Each arena reserves 64 MB, and there can be eight for each core: they would leave no room for stacks.
+        // SAFETY: as above.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 2) };
+    }
     let events = report::Sink::open(&options.events).map_err(|error| error.to_string())?;
     let heap = Heap::reserve(&options)?;
     let image = Image::open(&options.java_home).map_err(|error| error.to_string())?;

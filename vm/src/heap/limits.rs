@@ -1,6 +1,6 @@
 //! How large the heap may be.
 
-use jit::abi::HEAP;
+use jit::abi::{CARD_TABLE, CODE, HEAP};
 
 use crate::options::Options;
 
@@ -19,7 +19,7 @@ pub fn maximum_heap(options: &Options) -> Result<usize, String> {
         Some(size) => size,
         None => {
             let share = available_memory() as f64 * options.max_ram_percentage.unwrap_or(25.0) / 100.0;
-            (share as usize).min(address_space_limit() / 2).max(options.initial_heap.unwrap_or(0)).min(HEAP.len())
+            (share as usize).min(spare_address_space() / 2).max(options.initial_heap.unwrap_or(0)).min(HEAP.len())
         }
     };
     Ok(size.next_multiple_of(GRANULE).max(SMALLEST_HEAP))
@@ -52,11 +52,16 @@ fn lowest_limit(read: impl Fn(&str) -> Option<String>) -> Option<usize> {
     groups.lines().filter_map(limit_of).min()
 }
 
-fn address_space_limit() -> usize {
+/// What `ulimit -v` leaves beside the fixed regions and the code cache's second view.
+fn spare_address_space() -> usize {
+    address_space_limit().unwrap_or(usize::MAX).saturating_sub(HEAP.start - CARD_TABLE.start + CODE.len())
+}
+
+pub fn address_space_limit() -> Option<usize> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: getrlimit writes only to `limit`.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    limit.rlim_cur as usize
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
 }
 
 #[cfg(test)]
