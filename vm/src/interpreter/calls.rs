@@ -1,10 +1,12 @@
 //! Linking call sites, and entering methods of every kind.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use classfile::{Call, Instruction, InvokeKind, Pc};
 use jit::abi::ClassId;
+use parking_lot::Mutex;
 
 use super::op::{CallPath, Op, Opcode};
 use crate::class::access::{ILLEGAL_ACCESS, throw_incompatible};
@@ -146,10 +148,14 @@ fn link(thread: &Thread, caller: &'static Method, pc: Pc, call: &Call) -> Result
 }
 
 fn outcome_cell(thread: &Thread, op: &'static Op) -> Result<&'static AtomicU64> {
-    static CELLS: parking_lot::Mutex<std::collections::BTreeMap<usize, Address>> =
-        parking_lot::Mutex::new(std::collections::BTreeMap::new());
+    static CELLS: Mutex<BTreeMap<usize, Address>> = Mutex::new(BTreeMap::new());
+    let key = std::ptr::from_ref(op) as usize;
+    // A site that failed to link comes back each time that it runs.
+    if let Some(cell) = CELLS.lock().get(&key) {
+        return Ok(cell.atomic_u64());
+    }
     let fresh = thread.allocate_metadata(size_of::<AtomicU64>())?;
-    Ok(CELLS.lock().entry(std::ptr::from_ref(op) as usize).or_insert(fresh).atomic_u64())
+    Ok(CELLS.lock().entry(key).or_insert(fresh).atomic_u64())
 }
 
 fn resolve_target(thread: &Thread, caller: &'static Method, call: &Call) -> Result<(Adapter, Dispatch)> {

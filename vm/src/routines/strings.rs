@@ -1,5 +1,7 @@
 //! Comparing, searching and recoding the bytes of strings.
 
+use memchr::memmem::find;
+
 use super::arrays::common_prefix;
 use super::{Routine, count_while, part, routines};
 use crate::heap::Obj;
@@ -75,11 +77,6 @@ fn compare(left: &[u8], right: &[u8]) -> i32 {
         Some((&left, &right)) => i32::from(left) - i32::from(right),
         None => left.len() as i32 - right.len() as i32,
     }
-}
-
-#[inline(always)]
-fn find(text: &[u8], wanted: &[u8]) -> Option<usize> {
-    memchr::memmem::find(text, wanted)
 }
 
 #[inline(always)]
