@@ -169,10 +169,8 @@ impl ClassFile {
 
     pub fn inner_classes(&self) -> impl ExactSizeIterator<Item = InnerClass<'_>> {
         Table::of(self.attribute(&self.attributes, "InnerClasses")).rows().map(|[inner, outer, name, flags]| {
-            let mut flags = AccessFlags::from_bits_retain(flags & 0x763f);
-            if self.major < 50 && flags.contains(AccessFlags::INTERFACE) {
-                flags |= AccessFlags::ABSTRACT;
-            }
+            let flags = AccessFlags::from_bits_retain(flags) & AccessFlags::OF_NESTED_CLASS;
+            let flags = flags.with_implied_abstract(self.major);
             let name = optional(name).map(|name| self.utf8(name));
             InnerClass { inner: PoolIndex(inner), outer: optional(outer), name, flags }
         })
@@ -239,6 +237,10 @@ impl ClassFile {
             flags: AccessFlags::from_bits_retain(flags),
         };
         Some(reader.rows(count.into())?.rows().map(parameter).collect())
+    }
+
+    pub fn is_annotated(&self, list: &Attributes, descriptor: &str) -> bool {
+        self.annotation_types(list).any(|it| it == descriptor)
     }
 
     /// The descriptors of the visible annotations, then of the invisible ones. A malformed annotation ends its list.

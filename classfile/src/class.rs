@@ -49,6 +49,23 @@ bitflags::bitflags! {
     }
 }
 
+impl AccessFlags {
+    /// The flags that mean something on each kind of declaration, in every version. Other bits are ignored.
+    pub const OF_CLASS: Self = Self::from_bits_retain(0x7631);
+    pub const OF_NESTED_CLASS: Self = Self::from_bits_retain(0x763f);
+    pub const OF_FIELD: Self = Self::from_bits_retain(0x50df);
+    pub const OF_METHOD: Self = Self::from_bits_retain(0x1dff);
+
+    fn with_if(self, condition: bool, more: Self) -> Self {
+        if condition { self | more } else { self }
+    }
+
+    /// Old compilers left `ABSTRACT` off interfaces.
+    pub(crate) fn with_implied_abstract(self, major: u16) -> Self {
+        self.with_if(major < 50 && self.contains(Self::INTERFACE), Self::ABSTRACT)
+    }
+}
+
 /// Where a list of attributes lies in its class file. The default is an empty list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attributes {
@@ -127,8 +144,9 @@ impl ClassFile {
         let (this_class, super_class) = (reader.index()?, reader.index()?);
         let body = reader.rest.into();
         reader.table::<1>()?;
-        let fields = parse_members(reader, if has_value_features(major, minor) { 0x58df } else { 0x50df })?;
-        let methods = parse_members(reader, 0x1dff)?;
+        let field_flags = AccessFlags::OF_FIELD.with_if(has_value_features(major, minor), AccessFlags::STRICT_INIT);
+        let fields = parse_members(reader, field_flags)?;
+        let methods = parse_members(reader, AccessFlags::OF_METHOD)?;
         let attributes = Attributes::parse(reader, 0)?;
         let bootstrap_offsets = Vec::new();
         Some(Self {
@@ -148,10 +166,8 @@ impl ClassFile {
 
     /// Leaves the flags that the specification says to heed.
     fn drop_meaningless_flags(&mut self) {
-        self.flags &= AccessFlags::from_bits_retain(if self.major >= 53 { 0xf631 } else { 0x7631 });
-        if self.major < 50 && self.flags.contains(AccessFlags::INTERFACE) {
-            self.flags |= AccessFlags::ABSTRACT;
-        }
+        self.flags &= AccessFlags::OF_CLASS.with_if(self.major >= 53, AccessFlags::MODULE);
+        self.flags = self.flags.with_implied_abstract(self.major);
         for at in 0..self.methods.len() {
             if self.utf8(self.methods[at].name) == "<clinit>" {
                 let flags = &mut self.methods[at].flags;
@@ -180,7 +196,13 @@ impl ClassFile {
 
     /// Whether the field has the JDK's own `@NullRestricted`.
     pub fn declares_null_restricted(&self, field: &Member) -> bool {
-        self.has_value_features() && self.annotation_types(&field.attributes).any(|it| it == INTERNAL_NULL_RESTRICTED)
+        self.has_value_features() && self.is_annotated(&field.attributes, INTERNAL_NULL_RESTRICTED)
+    }
+
+    /// A field that has the JDK's own `@NullRestricted` in a file that cannot make it strict.
+    pub fn misplaced_null_restriction(&self) -> Option<&Member> {
+        let fields = if self.has_value_features() { &[] } else { &self.fields[..] };
+        fields.iter().find(|field| self.is_annotated(&field.attributes, INTERNAL_NULL_RESTRICTED))
     }
 
     pub fn name(&self) -> &str {
@@ -226,12 +248,12 @@ fn has_value_features(major: u16, minor: u16) -> bool {
     minor == PREVIEW_MINOR && VALUE_VERSIONS.contains(&major)
 }
 
-pub(crate) fn parse_members(reader: &mut Reader, known_flags: u16) -> Option<Vec<Member>> {
+pub(crate) fn parse_members(reader: &mut Reader, known_flags: AccessFlags) -> Option<Vec<Member>> {
     let count = reader.u16()?;
     let mut members = Vec::with_capacity(count.into());
     for _ in 0..count {
         members.push(Member {
-            flags: AccessFlags::from_bits_retain(reader.u16()? & known_flags),
+            flags: AccessFlags::from_bits_retain(reader.u16()?) & known_flags,
             name: reader.index()?,
             descriptor: reader.index()?,
             attributes: Attributes::parse(reader, 0)?,

@@ -3,10 +3,11 @@
 //! Stock javac calls `super()` first and sets fields afterwards, so the verifier proves none of this. Here a
 //! forward dataflow over each decoded constructor follows which registers hold `this` and which fields are
 //! unset. While one is, `this` may only be copied, have fields set or read, and be passed to the next constructor.
-//! The superclass's constructors are taken on trust: [`ClassFile::constructors_keep_this`] vouches for them.
+//! A superclass's constructor counts as a use unless [`ClassFile::constructors_keep_this`] vouches for it.
 
-use crate::bytecode::{self, FieldAccess, Op};
-use crate::{AccessFlags, ClassFile, Decoded, Instruction, InvokeKind, Member, Pc, PoolIndex, Reg, descriptor};
+use crate::bytecode::{self, Fault, FieldAccess, Op};
+use crate::flow::Fact;
+use crate::{AccessFlags, ClassFile, Instruction, InvokeKind, Member, PoolIndex, Reg, descriptor};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,16 +29,35 @@ struct State {
     may_have_escaped: bool,
 }
 
-impl State {
-    /// Says whether it changed.
-    fn merge(&mut self, other: &Self) -> bool {
-        let merged = Self {
+impl Fact for State {
+    fn merged(&self, other: &Self) -> Self {
+        Self {
             may_be_this: &self.may_be_this | &other.may_be_this,
             must_be_this: &self.must_be_this & &other.must_be_this,
             unset: &self.unset | &other.unset,
             may_have_escaped: self.may_have_escaped || other.may_have_escaped,
-        };
-        std::mem::replace(self, merged) != *self
+        }
+    }
+
+    fn thrown(&self, after: &Self) -> Self {
+        Self { may_have_escaped: after.may_have_escaped, ..self.clone() }
+    }
+
+    fn size(&self) -> usize {
+        self.may_be_this.len() + self.must_be_this.len() + self.unset.len()
+    }
+}
+
+enum Flaw {
+    /// What the constructor does.
+    Own(String),
+    /// A whole clause about a superclass.
+    Inherited(String),
+}
+
+impl From<Fault> for Flaw {
+    fn from(fault: Fault) -> Self {
+        Self::Own(format!("cannot be checked ({fault})"))
     }
 }
 
@@ -45,6 +65,8 @@ struct Analysis<'a> {
     class: &'a ClassFile,
     watched: &'a [Member],
     goal: Goal,
+    /// How the superclasses' constructors let `this` escape, if they do.
+    superclass_leak: Option<String>,
 }
 
 impl ClassFile {
@@ -64,7 +86,11 @@ impl ClassFile {
         } else if let Some(field) = fields.iter().find(|field| !field.flags.contains(AccessFlags::FINAL)) {
             return Err(format!("its field {} is not final", self.utf8(field.name)));
         }
-        let analysis = Analysis { class: self, watched: &fields, goal: Goal::Value };
+        let superclass_leak = value_superclasses.iter().filter(|_| !fields.is_empty()).find_map(|superclass| {
+            let cause = superclass.constructors_keep_this().err()?;
+            Some(format!("in its superclass {}, {cause}", superclass.name().replace('/', ".")))
+        });
+        let analysis = Analysis { superclass_leak, ..Analysis::new(self, &fields, Goal::Value) };
         for method in self.methods.iter().filter(|method| self.utf8(method.name) != "<init>") {
             if is_instance(&method) && method.flags.contains(AccessFlags::SYNCHRONIZED) {
                 return Err(format!("its method {} is synchronized", self.source_signature(method)));
@@ -78,21 +104,17 @@ impl ClassFile {
                 }
             }
         }
-        analysis.check_constructors()?;
-        value_superclasses.iter().filter(|_| !fields.is_empty()).try_for_each(|superclass| {
-            let name = superclass.name().replace('/', ".");
-            superclass.constructors_keep_this().map_err(|cause| format!("in its superclass {name}, {cause}"))
-        })
+        analysis.check_constructors()
     }
 
     /// Why this instance field could be seen to hold null, if it could.
     pub fn check_null_restricted(&self, field: &Member) -> Result<(), String> {
-        Analysis { class: self, watched: std::slice::from_ref(field), goal: Goal::NullRestricted }.check_constructors()
+        Analysis::new(self, std::slice::from_ref(field), Goal::NullRestricted).check_constructors()
     }
 
     /// Why a subclass's fields could be seen before this class's constructor returns, if they could.
     pub fn constructors_keep_this(&self) -> Result<(), String> {
-        Analysis { class: self, watched: &[], goal: Goal::Confined }.check_constructors()
+        Analysis::new(self, &[], Goal::Confined).check_constructors()
     }
 
     /// `Point(int, int)` for a constructor.
@@ -105,7 +127,11 @@ impl ClassFile {
     }
 }
 
-impl Analysis<'_> {
+impl<'a> Analysis<'a> {
+    fn new(class: &'a ClassFile, watched: &'a [Member], goal: Goal) -> Self {
+        Self { class, watched, goal, superclass_leak: None }
+    }
+
     fn name_of(&self, field: usize) -> &str {
         self.class.utf8(self.watched[field].name)
     }
@@ -123,93 +149,27 @@ impl Analysis<'_> {
         let mut constructors = self.class.methods.iter().filter(|method| self.class.utf8(method.name) == "<init>");
         constructors.try_for_each(|constructor| {
             let decoded = self.class.decode(constructor).map_err(|error| error.message)?;
-            self.check(&decoded)
-                .map_err(|fault| format!("its constructor {} {fault}", self.class.source_signature(constructor)))
+            let (this, unset) = (BTreeSet::from([Reg(0)]), (0..self.watched.len()).collect());
+            let entry = State { may_be_this: this.clone(), must_be_this: this, unset, may_have_escaped: false };
+            let states = decoded.flow_forward(entry, |instruction, before| self.apply(instruction, before));
+            states.map(drop).map_err(|flaw| match flaw {
+                Flaw::Own(fault) => format!("its constructor {} {fault}", self.class.source_signature(constructor)),
+                Flaw::Inherited(cause) => cause,
+            })
         })
     }
 
-    fn check(&self, constructor: &Decoded) -> Result<(), String> {
-        let this = BTreeSet::from([Reg(0)]);
-        let unset = (0..self.watched.len()).collect();
-        let mut states = vec![None; constructor.instructions.len()];
-        states[0] = Some(State { may_be_this: this.clone(), must_be_this: this, unset, may_have_escaped: false });
-        let mut pending = BTreeSet::from([Pc(0)]);
-        while let Some(pc) = pending.pop_first() {
-            let instruction = &constructor.instructions[pc.0 as usize];
-            let Some(before) = states[pc.0 as usize].clone() else { continue };
-            let after = self.apply(instruction, &before)?;
-            let mut flow_to = |target: Pc, state: &State| {
-                let known = &mut states[target.0 as usize];
-                if known.as_mut().is_none_or(|known| known.merge(state)) {
-                    known.get_or_insert_with(|| state.clone());
-                    pending.insert(target);
-                }
-            };
-            instruction.targets(|target| flow_to(target, &after));
-            if instruction.falls_through() {
-                flow_to(Pc(pc.0 + 1), &after);
-            }
-            if instruction.can_throw() {
-                let thrown = State { may_have_escaped: after.may_have_escaped, ..before };
-                constructor.handlers_at(pc).for_each(|handler| flow_to(handler.target, &thrown));
-            }
-        }
-        Ok(())
-    }
-
-    fn apply(&self, instruction: &Instruction, before: &State) -> Result<State, String> {
+    fn apply(&self, instruction: &Instruction, before: &State) -> Result<State, Flaw> {
         let mut after = before.clone();
-        let first_unset = before.unset.first().map(|&field| self.name_of(field));
+        let harmless = self.apply_permitted_use(instruction, before, &mut after)?;
         let may_be_this = |reg: Reg| before.may_be_this.contains(&reg);
         let mut uses_of_this = 0;
         instruction.uses(|reg, _| uses_of_this += usize::from(may_be_this(reg)));
-
-        // The operand in which `this` is harmless.
-        let harmless = match *instruction {
-            Instruction::Move { src, .. } => Some(src),
-            Instruction::GetField { object, field, .. } => {
-                if let Some(field) = self.watched_field(field).filter(|field| before.unset.contains(field))
-                    && may_be_this(object)
-                {
-                    return Err(format!("reads the field {} before setting it", self.name_of(field)));
-                }
-                Some(object)
-            }
-            Instruction::PutField { object, field, .. } => {
-                if let Some(field) = self.watched_field(field) {
-                    let is_this = before.must_be_this.contains(&object);
-                    if self.goal == Goal::Value && (!is_this || before.may_have_escaped) {
-                        return Err(format!("writes the field {} of a finished value", self.name_of(field)));
-                    } else if is_this {
-                        after.unset.remove(&field);
-                    }
-                }
-                Some(object)
-            }
-            Instruction::Invoke(ref call)
-                if call.kind == InvokeKind::Special && self.class.member_ref(call.method).name == "<init>" =>
-            {
-                let receiver = call.arguments.first().map(|&(reg, _)| reg);
-                if self.is_own(call.method) && receiver.is_some_and(|reg| before.must_be_this.contains(&reg)) {
-                    // That constructor is checked in its turn.
-                    after.unset.clear();
-                    after.may_have_escaped = true;
-                }
-                receiver
-            }
-            Instruction::Return { .. } => match first_unset {
-                Some(field) if self.goal == Goal::NullRestricted => {
-                    return Err(format!("returns without setting the field {field}"));
-                }
-                _ => None,
-            },
-            _ => None,
-        };
         if uses_of_this > usize::from(harmless.is_some_and(may_be_this)) {
-            if let Some(field) = first_unset {
-                return Err(format!("lets `this` escape before setting the field {field}"));
+            if let Some(&field) = before.unset.first() {
+                return Err(Flaw::Own(format!("lets `this` escape before setting the field {}", self.name_of(field))));
             } else if self.goal == Goal::Confined {
-                return Err("lets `this` escape".to_owned());
+                return Err(Flaw::Own("lets `this` escape".to_owned()));
             }
             after.may_have_escaped = true;
         }
@@ -222,5 +182,59 @@ impl Analysis<'_> {
             }
         }
         Ok(after)
+    }
+
+    /// Gives the operand in which `this` is harmless, if there is one.
+    fn apply_permitted_use(
+        &self,
+        instruction: &Instruction,
+        before: &State,
+        after: &mut State,
+    ) -> Result<Option<Reg>, Flaw> {
+        match *instruction {
+            Instruction::Move { src, .. } => Ok(Some(src)),
+            Instruction::GetField { object, field, .. } => match self.watched_field(field) {
+                Some(field) if before.unset.contains(&field) && before.may_be_this.contains(&object) => {
+                    Err(Flaw::Own(format!("reads the field {} before setting it", self.name_of(field))))
+                }
+                _ => Ok(Some(object)),
+            },
+            Instruction::PutField { object, field, .. } => {
+                if let Some(field) = self.watched_field(field) {
+                    let is_this = before.must_be_this.contains(&object);
+                    if self.goal == Goal::Value && (!is_this || before.may_have_escaped) {
+                        return Err(Flaw::Own(format!("writes the field {} of a finished value", self.name_of(field))));
+                    } else if is_this {
+                        after.unset.remove(&field);
+                    }
+                }
+                Ok(Some(object))
+            }
+            Instruction::Invoke(ref call)
+                if call.kind == InvokeKind::Special && self.class.member_ref(call.method).name == "<init>" =>
+            {
+                let Some(&(receiver, _)) = call.arguments.first() else { return Ok(None) };
+                if self.is_own(call.method) && before.must_be_this.contains(&receiver) {
+                    // That constructor is checked in its turn.
+                    after.unset.clear();
+                    after.may_have_escaped = true;
+                } else if let Some(leak) = &self.superclass_leak
+                    && before.may_be_this.contains(&receiver)
+                {
+                    if !before.unset.is_empty() {
+                        return Err(Flaw::Inherited(leak.clone()));
+                    }
+                    after.may_have_escaped = true;
+                }
+                Ok(Some(receiver))
+            }
+            Instruction::Return { .. } => match before.unset.first() {
+                Some(&field) if self.goal == Goal::NullRestricted => {
+                    Err(Flaw::Own(format!("returns without setting the field {}", self.name_of(field))))
+                }
+                _ => Ok(None),
+            },
+            _ => Ok(None),
+        }
     }
 }

@@ -5,17 +5,52 @@
 use crate::bytecode::{self, FieldAccess, Op};
 use crate::class::parse_members;
 use crate::reader::Reader;
-use crate::{AccessFlags, ClassFile, Error, InvokeKind, Kind, PoolIndex, Trust, descriptor};
+use crate::{AccessFlags, ClassFile, Error, InvokeKind, Kind, Trust, descriptor};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Edit {
     /// Adds a public method that passes its receiver, if any, and its arguments to the hook of the same name.
     Add { is_static: bool, name: &'static str, descriptor: &'static str, signature: Option<&'static str> },
-    /// Sends virtual calls of the methods so named to the hooks so named, which also take the receiver.
-    Redirect { method: &'static str },
-    /// After each virtual call of the methods so named, or store to the field, shows one reference to
-    /// `void hook(Object)`.
-    Observe { member: &'static str, subject: Observed, hook: &'static str },
+    /// Adds the field of an enum's constant. A hook must set it.
+    AddConstant { name: &'static str },
+    /// Replaces each use with a call of the hook of the member's name, which takes the same operands.
+    Redirect(Use),
+    /// After each use, shows one reference to `void hook(Object)`.
+    Observe { member: Use, subject: Observed, hook: &'static str },
+    /// Passes the result of each use through `T hook(T)`.
+    Filter { member: Use, hook: &'static str },
+}
+
+/// The instructions of one kind that name a member, whatever its class and descriptor.
+#[derive(Clone, Copy, Debug)]
+pub enum Use {
+    VirtualCall(&'static str),
+    StaticCall(&'static str),
+    Load(&'static str),
+    Store(&'static str),
+}
+
+impl Use {
+    fn name(self) -> &'static str {
+        let (Self::VirtualCall(name) | Self::StaticCall(name) | Self::Load(name) | Self::Store(name)) = self;
+        name
+    }
+
+    /// If `op` is such a use, the descriptor of a static method with the same effect on the stack.
+    fn effect_of(self, op: Op, class: &ClassFile) -> Option<String> {
+        let (Op::Invoke { index, .. } | Op::Field(_, index)) = op else { return None };
+        let member = Some(class.member_ref(index)).filter(|member| member.name == self.name())?;
+        let (owner, descriptor) = (class.class_name(member.class), member.descriptor);
+        match (self, op) {
+            (Self::VirtualCall(_), Op::Invoke { kind: InvokeKind::Virtual, .. }) => {
+                Some(with_receiver(owner, descriptor))
+            }
+            (Self::StaticCall(_), Op::Invoke { kind: InvokeKind::Static, .. }) => Some(descriptor.to_owned()),
+            (Self::Load(_), Op::Field(FieldAccess::GetField, _)) => Some(format!("(L{owner};){descriptor}")),
+            (Self::Store(_), Op::Field(FieldAccess::PutField, _)) => Some(format!("(L{owner};{descriptor})V")),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,8 +80,8 @@ fn family_member(family: u8, kind: Kind) -> u8 {
 /// The class file with the edits made. Its constant pool must have room for a few more entries.
 pub fn apply(bytes: &[u8], hooks: &str, edits: &[Edit]) -> Result<Box<[u8]>, Error> {
     let class = &ClassFile::parse(bytes.into(), Trust::Trusted)?;
-    let mut editor =
-        Editor { class, hooks, bytes: bytes.into(), pool: Vec::new(), pool_len: class.pool_len(), methods: Vec::new() };
+    let (pool, fields, methods) = Default::default();
+    let mut editor = Editor { class, hooks, bytes: bytes.into(), pool, pool_len: class.pool_len(), fields, methods };
     edits.iter().for_each(|&edit| editor.edit(edit));
     editor.finish().ok_or_else(|| Error::format(format!("No room to extend class file {}", class.name())))
 }
@@ -59,7 +94,8 @@ struct Editor<'a> {
     /// The new entries.
     pool: Vec<u8>,
     pool_len: usize,
-    /// The new methods.
+    /// The new members.
+    fields: Vec<Vec<u8>>,
     methods: Vec<Vec<u8>>,
 }
 
@@ -96,51 +132,54 @@ impl Editor<'_> {
                 });
                 self.add_method(flags, name, descriptor, &call, signature);
             }
-            Edit::Redirect { method } => {
-                self.replace_uses(method, |editor, _, descriptor| editor.call(editor.hooks, method, descriptor));
+            Edit::AddConstant { name } => {
+                let flags = AccessFlags::PUBLIC | AccessFlags::STATIC | AccessFlags::FINAL | AccessFlags::ENUM;
+                let descriptor = format!("L{};", self.class.name());
+                let field = [flags.bits().to_be_bytes(), self.utf8(name), self.utf8(&descriptor), word(0)];
+                self.fields.push(field.concat());
             }
-            Edit::Observe { member, subject, hook } => self.replace_uses(member, |editor, original, descriptor| {
+            Edit::Redirect(member) => {
+                self.replace_uses(member, |editor, _, effect| editor.call(editor.hooks, member.name(), effect));
+            }
+            Edit::Observe { member, subject, hook } => self.follow_uses(member, |editor, effect| {
                 let subject = match subject {
                     Observed::Result => vec![DUP],
-                    Observed::Operand(position) => load_parameters(descriptor)[position].into(),
+                    Observed::Operand(position) => load_parameters(effect)[position].into(),
                 };
-                let body = [original, &subject, &editor.call(editor.hooks, hook, "(Ljava/lang/Object;)V")].concat();
-                let name = format!("{member}${}", editor.methods.len());
-                // Stack traces leave out a method with this annotation.
-                let hidden = [word(1), editor.utf8("Ljdk/internal/vm/annotation/Hidden;"), word(0)];
-                let hidden = editor.attribute("RuntimeVisibleAnnotations", hidden.as_flattened());
-                let flags = AccessFlags::PRIVATE | AccessFlags::STATIC | AccessFlags::SYNTHETIC;
-                editor.add_method(flags, &name, descriptor, &body, Some(hidden));
-                editor.call(editor.class.name(), &name, descriptor)
+                [subject, editor.call(editor.hooks, hook, "(Ljava/lang/Object;)V").into()].concat()
+            }),
+            Edit::Filter { member, hook } => self.follow_uses(member, |editor, effect| {
+                let result = descriptor::result(effect);
+                editor.call(editor.hooks, hook, &format!("({result}){result}")).into()
             }),
         }
     }
 
-    /// `replace` gets each instruction, and the descriptor of a static method with the same effect on the stack.
-    fn replace_uses(&mut self, name: &str, mut replace: impl FnMut(&mut Self, &[u8], &str) -> [u8; 3]) {
+    /// Moves each use into a new method, where the code that `sequel` gives for its effect comes after it.
+    fn follow_uses(&mut self, member: Use, sequel: impl Fn(&mut Self, &str) -> Vec<u8>) {
+        self.replace_uses(member, |editor, original, effect| {
+            let body = [original, &sequel(editor, effect)].concat();
+            let name = format!("{}${}", member.name(), editor.methods.len());
+            // Stack traces leave out a method with this annotation.
+            let hidden = [word(1), editor.utf8("Ljdk/internal/vm/annotation/Hidden;"), word(0)];
+            let hidden = editor.attribute("RuntimeVisibleAnnotations", hidden.as_flattened());
+            let flags = AccessFlags::PRIVATE | AccessFlags::STATIC | AccessFlags::SYNTHETIC;
+            editor.add_method(flags, &name, effect, &body, Some(hidden));
+            editor.call(editor.class.name(), &name, effect)
+        });
+    }
+
+    /// `replace` gets each instruction and its [effect](Use::effect_of).
+    fn replace_uses(&mut self, member: Use, mut replace: impl FnMut(&mut Self, &[u8], &str) -> [u8; 3]) {
         let class = self.class;
         for code in class.methods.iter().filter_map(|method| class.code(method)) {
             let start = self.bytes.len() - class.bytes_beyond(code.bytecode) - code.bytecode.len();
             for (bci, op, next) in bytecode::operations(code.bytecode) {
-                let (Op::Invoke { kind: InvokeKind::Virtual, index, .. } | Op::Field(FieldAccess::PutField, index)) =
-                    op
-                else {
-                    continue;
-                };
-                if class.member_ref(index).name == name {
-                    let replacement = replace(self, &code.bytecode[bci..next], &self.as_static(index));
+                if let Some(effect) = member.effect_of(op, class) {
+                    let replacement = replace(self, &code.bytecode[bci..next], &effect);
                     self.bytes[start + bci..start + next].copy_from_slice(&replacement);
                 }
             }
-        }
-    }
-
-    fn as_static(&self, member: PoolIndex) -> String {
-        let member = self.class.member_ref(member);
-        let owner = self.class.class_name(member.class);
-        match member.descriptor {
-            method if method.starts_with('(') => with_receiver(owner, method),
-            field => format!("(L{owner};{field})V"),
         }
     }
 
@@ -188,21 +227,18 @@ impl Editor<'_> {
         let pool_end = self.bytes.len() - self.class.body.len() - 6;
         let mut reader = Reader::new(&self.class.body);
         reader.table::<1>()?;
-        parse_members(&mut reader, 0)?;
-        let method_count = self.bytes.len() - reader.rest.len();
-        parse_members(&mut reader, 0)?;
-        let methods_end = self.bytes.len() - reader.rest.len();
-        let parts: [&[u8]; _] = [
-            &self.bytes[..POOL_COUNT],
-            &u16::try_from(self.pool_len).ok()?.to_be_bytes(),
-            &self.bytes[POOL_COUNT + 2..pool_end],
-            &self.pool,
-            &self.bytes[pool_end..method_count],
-            &u16::try_from(self.class.methods.len() + self.methods.len()).ok()?.to_be_bytes(),
-            &self.bytes[method_count + 2..methods_end],
-            &self.methods.concat(),
-            &self.bytes[methods_end..],
-        ];
-        Some(parts.concat().into())
+        let mut edited = self.bytes[..POOL_COUNT].to_vec();
+        edited.extend(u16::try_from(self.pool_len).ok()?.to_be_bytes());
+        edited.extend([&self.bytes[POOL_COUNT + 2..pool_end], &self.pool].concat());
+        let position = |reader: &Reader| self.bytes.len() - reader.rest.len();
+        edited.extend(&self.bytes[pool_end..position(&reader)]);
+        for added in [&self.fields, &self.methods] {
+            let first = position(&reader) + 2;
+            let count = parse_members(&mut reader, AccessFlags::empty())?.len() + added.len();
+            edited.extend(u16::try_from(count).ok()?.to_be_bytes());
+            edited.extend([&self.bytes[first..position(&reader)], &added.concat()].concat());
+        }
+        edited.extend(reader.rest);
+        Some(edited.into())
     }
 }

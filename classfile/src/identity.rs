@@ -3,9 +3,9 @@
 //! A forward dataflow gives each register the type that its source declares: a parameter, field, result, cast or
 //! `new`. Where two different types meet, nothing is known, so an object that travels as `Object` is missed.
 
-use crate::{
-    AccessFlags, Bci, Call, ClassFile, Decoded, Error, Instruction, Kind, Member, Operand, Pc, Reg, descriptor,
-};
+use crate::bytecode::Fault;
+use crate::flow::Fact;
+use crate::{AccessFlags, Bci, Call, ClassFile, Error, Instruction, Kind, Member, Operand, Reg, descriptor};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,9 @@ impl ClassFile {
         let decoded = self.decode(method)?;
         // The usual shortcut at the start of `equals` stays right for a value.
         let is_equals = (self.utf8(method.name), self.utf8(method.descriptor)) == ("equals", "(Ljava/lang/Object;)Z");
-        let states = self.declared_types(method, &decoded);
+        let states = decoded
+            .flow_forward(self.parameter_types(method), |instruction, before| Ok(self.types_after(instruction, before)))
+            .map_err(|fault: Fault| self.verify_error(method, 0, fault))?;
         for ((instruction, &bci), types) in decoded.instructions.iter().zip(&decoded.bcis).zip(&states) {
             let Some(types) = types else { continue };
             let mut note = |reg: Reg, reliance| {
@@ -93,33 +95,10 @@ impl ClassFile {
         })
     }
 
-    /// What is known before each instruction that can be reached.
-    fn declared_types<'a>(&'a self, method: &Member, decoded: &Decoded) -> Vec<Option<Types<'a>>> {
+    fn parameter_types(&self, method: &Member) -> Types<'_> {
         let receiver = (!method.flags.contains(AccessFlags::STATIC)).then(|| Some(self.name()));
         let parameters = descriptor::parameters(self.utf8(method.descriptor)).map(descriptor::class_name);
-        let first = (0..).map(Reg).zip(receiver.into_iter().chain(parameters)).filter_map(|(reg, ty)| Some((reg, ty?)));
-        let mut states = vec![None; decoded.instructions.len()];
-        states[0] = Some(first.collect::<Types>());
-        let mut pending = BTreeSet::from([Pc(0)]);
-        while let Some(pc) = pending.pop_first() {
-            let instruction = &decoded.instructions[pc.0 as usize];
-            let before = states[pc.0 as usize].clone().unwrap_or_default();
-            let after = self.types_after(instruction, &before);
-            let mut flow_to = |target: Pc, types: &Types<'a>| {
-                let known = &mut states[target.0 as usize];
-                let merged = Some(known.as_ref().map_or_else(|| types.clone(), |known| merge(known, types)));
-                if *known != merged {
-                    *known = merged;
-                    pending.insert(target);
-                }
-            };
-            instruction.targets(|target| flow_to(target, &after));
-            if instruction.falls_through() {
-                flow_to(Pc(pc.0 + 1), &after);
-            }
-            decoded.handlers_at(pc).for_each(|handler| flow_to(handler.target, &before));
-        }
-        states
+        (0..).map(Reg).zip(receiver.into_iter().chain(parameters)).filter_map(|(reg, ty)| Some((reg, ty?))).collect()
     }
 
     fn types_after<'a>(&'a self, instruction: &Instruction, before: &Types<'a>) -> Types<'a> {
@@ -151,10 +130,16 @@ impl ClassFile {
     }
 }
 
-fn merge<'a>(known: &Types<'a>, new: &Types<'a>) -> Types<'a> {
-    let common = |(reg, &old): (&Reg, &&'a str)| match (old, *new.get(reg)?) {
-        (NULL, ty) | (ty, NULL) => Some((*reg, ty)),
-        (old, ty) => (old == ty).then_some((*reg, ty)),
-    };
-    known.iter().filter_map(common).collect()
+impl<'a> Fact for Types<'a> {
+    fn merged(&self, other: &Self) -> Self {
+        let common = |(reg, &old): (&Reg, &&'a str)| match (old, *other.get(reg)?) {
+            (NULL, ty) | (ty, NULL) => Some((*reg, ty)),
+            (old, ty) => (old == ty).then_some((*reg, ty)),
+        };
+        self.iter().filter_map(common).collect()
+    }
+
+    fn size(&self) -> usize {
+        self.len()
+    }
 }

@@ -14,6 +14,7 @@ mod display;
 pub mod edit;
 mod effects;
 mod error;
+mod flow;
 mod format;
 mod identity;
 mod listing;

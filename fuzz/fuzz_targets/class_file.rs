@@ -15,6 +15,10 @@ impl Hierarchy for Permissive {
         false
     }
 
+    fn is_preview_enabled(&self) -> bool {
+        false
+    }
+
     fn is_interface(&mut self, _: Subject) -> Result<bool, Error> {
         Ok(false)
     }

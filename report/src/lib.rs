@@ -12,7 +12,7 @@ mod sink;
 mod source_mode;
 mod text;
 
-pub use analysis::{ReportError, compare_logs, default_report, write_report};
+pub use analysis::{Form, Report, ReportError, compare_logs, default_report, write_report};
 pub use assembly::disassemble;
 pub use details::*;
 pub use event::{DeoptReason, Event, FORMAT, LoopChecks, Position, Record};

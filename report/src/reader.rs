@@ -6,6 +6,8 @@ use crate::{Event, FORMAT, Record};
 
 /// No `start` event is longer. A file that is no log may have no lines at all.
 const LONGEST_START: u64 = 1 << 16;
+/// An editor may have added it.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -24,7 +26,8 @@ pub enum ReadError {
 pub fn visit_log(mut log: impl BufRead, visit: impl FnMut(Record)) -> Result<Option<String>, ReadError> {
     let mut first = Vec::new();
     log.by_ref().take(LONGEST_START).read_until(b'\n', &mut first)?;
-    let start: serde_json::Value = serde_json::from_slice(&first).map_err(|_| ReadError::NotALog)?;
+    let first = first.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&first);
+    let start: serde_json::Value = serde_json::from_slice(first).map_err(|_| ReadError::NotALog)?;
     match start["format"].as_u64().filter(|_| start["event"] == "start") {
         None => return Err(ReadError::NotALog),
         Some(format) if format > FORMAT.into() => return Err(ReadError::Newer(format)),

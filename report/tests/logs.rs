@@ -28,7 +28,7 @@ fn report(log: impl AsRef<[u8]>, name: &str) -> Result<(String, String), String>
 
 #[test]
 fn the_first_format_opens() {
-    let (summary, page) = report([FIRST_FORMAT, EXIT].concat().replace('\n', "\r\n"), "page.html").unwrap();
+    let (summary, page) = report(["\u{feff}", FIRST_FORMAT, EXIT].concat().replace('\n', "\r\n"), "page.html").unwrap();
     assert!(
         summary.contains("1  null_value        Route.length (Route.java:22)") && !summary.contains("Notice"),
         "{summary}"

@@ -14,7 +14,7 @@ pub(super) fn check(class: &ClassFile) -> Checked {
         require!(descriptor.starts_with('L'), "Field {name} of type {descriptor} cannot be null-restricted");
     }
     if !class.declares_value_class() {
-        let may_tear = class.annotation_types(&class.attributes).any(|it| it == LOOSELY_CONSISTENT);
+        let may_tear = class.is_annotated(&class.attributes, LOOSELY_CONSISTENT);
         require!(!may_tear, "Only a value class can be loosely consistent");
         return Ok(());
     }

@@ -31,6 +31,9 @@ pub trait Hierarchy {
     /// Whether the class being verified is hidden, so that its name in a descriptor means some other class.
     fn is_hidden(&self) -> bool;
 
+    /// Whether JEP 401's rules hold of older class files too.
+    fn is_preview_enabled(&self) -> bool;
+
     fn is_interface(&mut self, class: Subject) -> Result<bool, Error>;
 
     /// Whether `ancestor` is `class` or one of its superclasses.

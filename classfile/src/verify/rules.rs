@@ -81,10 +81,9 @@ impl MethodVerifier<'_, '_> {
             Op::Negate(kind) => self.replace(Type::of_kind(kind), Type::of_kind(kind))?,
             Op::Convert(from, to) => self.replace(Type::of_kind(from), Type::of_kind(to.kind()))?,
             Op::If { kind, against_zero, .. } => {
+                let may_be_uninitialized = kind == Kind::Ref && self.may_compare_uninitialized(against_zero);
                 for _ in usize::from(against_zero)..2 {
-                    // `==` may read a value's fields, so newer files cannot compare what is not yet constructed.
-                    let is_lenient = kind == Kind::Ref && !self.types.class.has_value_features();
-                    _ = if is_lenient { self.pop_reference()? } else { self.pop(Type::of_kind(kind))? };
+                    _ = if may_be_uninitialized { self.pop_reference()? } else { self.pop(Type::of_kind(kind))? };
                 }
             }
             // The driver knows the address.
@@ -134,12 +133,19 @@ impl MethodVerifier<'_, '_> {
                 self.types.class_at(class)?;
                 self.replace(object, Type::Int)?;
             }
+            Op::MonitorEnter if self.types.class.major < 50 => _ = self.pop(object)?,
             Op::MonitorEnter | Op::MonitorExit => _ = self.pop_reference()?,
         }
         if self.frame.stack.len() > self.code.max_stack.into() {
             return Err("Operand stack overflow".into());
         }
         Ok(())
+    }
+
+    /// JEP 401 forbids it, since `==` may read a value's fields. HotSpot 25 does in files that have no stack maps.
+    fn may_compare_uninitialized(&self, with_null: bool) -> bool {
+        let class = self.types.class;
+        !class.has_value_features() && !self.types.hierarchy.is_preview_enabled() && (with_null || class.major >= 50)
     }
 
     #[cold]

@@ -2,7 +2,7 @@
 
 use crate::support::{Builder, Method, image_classes, parse};
 use crate::verification::world;
-use flatjvm_classfile::edit::{self, Edit, Observed};
+use flatjvm_classfile::edit::{self, Edit, Observed, Use};
 use flatjvm_classfile::{AccessFlags, ClassFile, Error, ErrorKind, Trust, verify};
 
 const VALUE: u16 = 0x10;
@@ -98,20 +98,69 @@ fn strict_fields_are_set_before_super() {
     assert_eq!(load(old).unwrap_err().kind, ErrorKind::ClassFormat);
 }
 
+/// Without preview, these are HotSpot 25's verdicts.
+#[test]
+fn uninitialized_objects_are_compared_only_where_hotspot_25_allows_it() {
+    for (test, is_allowed_in_49) in [("ifnull a", true), ("dup; if_acmpeq a", false)] {
+        for (major, is_preview_enabled) in [(49, false), (49, true), (69, false), (69, true)] {
+            let body = format!("new java/lang/Object; {test}; a: frame; return");
+            let class = parse(&Builder::new(major).with(Method("static f()V", &body)));
+            let mut view = world().view(&class);
+            view.is_preview_enabled = is_preview_enabled;
+            let is_allowed = !is_preview_enabled && (major > 49 || is_allowed_in_49);
+            assert_eq!(verify(&class, &mut view).is_ok(), is_allowed, "{test} in {major}");
+        }
+    }
+}
+
+#[test]
+fn a_superclass_may_use_a_value_whose_fields_are_set() {
+    const SUPER: &str = "aload_0; invokespecial p/Base.<init>()V";
+    const SET: &str = "aload_0; iconst_0; putfield p/T.x:I";
+    let mut base = Builder::new(69);
+    (base.name, base.flags) = ("p/Base", 0x420);
+    let leak = "aload_0; invokespecial java/lang/Object.<init>()V; aload_0; invokevirtual p/Base.f()V; return";
+    let base = parse(&base.with(Method("<init>()V", leak)));
+    for (body, expected) in [
+        (format!("{SET}; {SUPER}"), ""),
+        (format!("{SUPER}; {SET}"), "in its superclass p.Base, its constructor Base() lets `this` escape"),
+        (format!("{SET}; {SUPER}; {SET}"), "its constructor T() writes the field x of a finished value"),
+    ] {
+        let mut class = Builder::new(69);
+        (class.superclass, class.flags) = ("p/Base", 0x30);
+        class.declare("final x:I", &[]);
+        let class = parse(&class.with(Method("<init>()V", &(body + "; return"))));
+        assert_eq!(class.check_value_class(&[&base]).err().unwrap_or_default(), expected);
+    }
+}
+
+#[test]
+fn checking_a_constructor_takes_bounded_memory() {
+    let mut class = Builder::new(69);
+    class.flags = 0x30;
+    (0..10_000).for_each(|n| class.declare(&format!("final f{n}:I"), &[]));
+    let class = parse(&class.with(Method("<init>()V", &("iinc 1 1; ".repeat(10_000) + "return"))));
+    assert!(class.check_value_class(&[]).unwrap_err().ends_with("cannot be checked (Method is too complex)"));
+}
+
 #[test]
 fn an_edited_class_still_verifies() {
     let original = &image_classes("/java.base/java/io/ObjectInputStream.class")[0];
     let edits = [
         Edit::Add { is_static: false, name: "mix", descriptor: "(JF[I)D", signature: None },
-        Edit::Redirect { method: "hasReadResolveMethod" },
-        Edit::Observe { member: "newInstance", subject: Observed::Result, hook: "made" },
-        Edit::Observe { member: "curContext", subject: Observed::Operand(1), hook: "stored" },
+        Edit::AddConstant { name: "EXTRA" },
+        Edit::Redirect(Use::VirtualCall("hasReadResolveMethod")),
+        Edit::Redirect(Use::StaticCall("cloneArray")),
+        Edit::Observe { member: Use::VirtualCall("newInstance"), subject: Observed::Result, hook: "made" },
+        Edit::Observe { member: Use::Store("curContext"), subject: Observed::Operand(1), hook: "stored" },
+        Edit::Filter { member: Use::Load("curContext"), hook: "loaded" },
     ];
     let edited = edit::apply(original, "p/Hooks", &edits).unwrap();
     let class = parse(&edited);
+    assert_eq!(class.utf8(class.fields.last().unwrap().name), "EXTRA");
     let called: Vec<_> =
         (0..class.pool_len() as u16).map(|at| class.member_ref(flatjvm_classfile::PoolIndex(at))).collect();
-    for hook in ["mix", "hasReadResolveMethod", "made", "stored"] {
+    for hook in ["mix", "hasReadResolveMethod", "cloneArray", "made", "stored", "loaded"] {
         assert!(called.iter().any(|it| it.name == hook && class.class_name(it.class) == "p/Hooks"), "{hook}");
     }
     load(edited.into()).unwrap();

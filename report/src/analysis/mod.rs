@@ -1,5 +1,6 @@
 //! Everything that is made from a saved log. It is read once, into a [`Run`].
 
+mod assemble;
 mod diff;
 mod export;
 mod findings;
@@ -11,10 +12,11 @@ mod summary;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use self::findings::Finding;
 use self::run::Run;
 use crate::ReadError;
 
@@ -28,6 +30,51 @@ pub enum ReportError {
     SameFile(PathBuf),
 }
 
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    /// With no `source_path` it shows no source, and no file is looked for.
+    Page {
+        source_path: Option<&'a [String]>,
+    },
+    Trace,
+    CollapsedStacks,
+}
+
+/// A log that has been read and examined.
+pub struct Report {
+    run: Run,
+    findings: Vec<Finding>,
+}
+
+impl Report {
+    pub fn read(log: impl BufRead) -> Result<Report, ReadError> {
+        let run = assemble::read(log)?;
+        Ok(Report { findings: findings::find(&run), run })
+    }
+
+    fn open(path: &Path) -> Result<Report, ReportError> {
+        let read = || Report::read(BufReader::new(File::open(path)?));
+        read().map_err(|cause| ReportError::Read { path: path.into(), cause })
+    }
+
+    pub fn write(&self, form: Form, out: &mut impl Write) -> io::Result<()> {
+        match form {
+            Form::Page { source_path } => page::write(&self.run, &self.findings, source_path, out),
+            Form::Trace => export::chrome_trace(&self.run, out),
+            Form::CollapsedStacks => export::collapsed_stacks(&self.run, out),
+        }?;
+        out.flush()
+    }
+
+    pub fn summary(&self) -> String {
+        printable(&summary::text(&self.run, &self.findings))
+    }
+
+    pub fn changes_since(&self, before: &Report) -> String {
+        printable(&diff::text(&before.run, &self.run))
+    }
+}
+
 /// `run.html` for `run.jsonl`, and for the `run.html.jsonl` that `--profile` leaves.
 pub fn default_report(log: &Path) -> PathBuf {
     let stem = log.with_extension("");
@@ -36,38 +83,25 @@ pub fn default_report(log: &Path) -> PathBuf {
 
 /// Writes the form that the extension of `file` asks for, and gives the summary for a terminal.
 pub fn write_report(log: &Path, file: &Path, source_path: &[String]) -> Result<String, ReportError> {
-    let run = load(log)?;
+    let report = Report::open(log)?;
     let identity = |path| fs::metadata(path).map(|file| (file.dev(), file.ino())).ok();
     if identity(log) == identity(file) {
         return Err(ReportError::SameFile(file.into()));
     }
-    let findings = findings::find(&run);
-    let write = || {
-        let mut out = BufWriter::new(File::create(file)?);
-        match file.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => export::chrome_trace(&run, &mut out),
-            Some("collapsed" | "folded") => export::collapsed_stacks(&run, &mut out),
-            _ => page::write(&run, &findings, source_path, &mut out),
-        }?;
-        out.flush()
+    let form = match file.extension().and_then(|extension| extension.to_str()) {
+        Some("json") => Form::Trace,
+        Some("collapsed" | "folded") => Form::CollapsedStacks,
+        _ => Form::Page { source_path: Some(source_path) },
     };
-    write().map_err(|cause| ReportError::Write { path: file.into(), cause })?;
-    Ok(printable(&format!(
-        "{}\nReport: {}\nLog:    {}\n",
-        summary::text(&run, &findings),
-        file.display(),
-        log.display()
-    )))
+    let written = File::create(file).and_then(|out| report.write(form, &mut BufWriter::new(out)));
+    written.map_err(|cause| ReportError::Write { path: file.into(), cause })?;
+    Ok(report.summary() + &printable(&format!("\nReport: {}\nLog:    {}\n", file.display(), log.display())))
 }
 
 pub fn compare_logs(before: &Path, after: &Path) -> Result<String, ReportError> {
-    let header = format!("Before: {}\nAfter:  {}\n", before.display(), after.display());
-    Ok(printable(&(header + &diff::text(&load(before)?, &load(after)?))))
-}
-
-fn load(path: &Path) -> Result<Run, ReportError> {
-    let read = || Run::read(BufReader::new(File::open(path)?));
-    read().map_err(|cause| ReportError::Read { path: path.into(), cause })
+    let header = printable(&format!("Before: {}\nAfter:  {}\n", before.display(), after.display()));
+    let [before, after] = [Report::open(before)?, Report::open(after)?];
+    Ok(header + &after.changes_since(&before))
 }
 
 /// A class's name may hold what a terminal would take for a command.

@@ -31,11 +31,10 @@ pub fn split(method: &str) -> (&str, &str, &str) {
 /// Without its package, or the number of a hidden class, which differs from run to run.
 pub fn class_label(class: &str) -> String {
     let simple = class.split('/').next().unwrap_or(class).rsplit('.').next().unwrap_or(class);
-    match simple.strip_suffix(LAMBDA_CLASS) {
-        Some(host) => format!("{} lambda", class_label(host)),
-        None if simple.contains(|letter: char| letter.is_ascii_digit()) => simple.into(),
-        None => simple.replace('$', "."),
-    }
+    let host = simple.trim_end_matches(LAMBDA_CLASS);
+    let suffix = if host == simple { "" } else { " lambda" };
+    let is_numbered = host.contains(|letter: char| letter.is_ascii_digit());
+    (if is_numbered { host.into() } else { host.replace('$', ".") }) + suffix
 }
 
 /// A lambda's body is named after the method that it is written in.

@@ -102,7 +102,7 @@ impl Excerpts {
     }
 }
 
-pub fn write(run: &Run, findings: &[Finding], source_path: &[String], out: &mut impl Write) -> io::Result<()> {
+pub fn write(run: &Run, findings: &[Finding], source_path: Option<&[String]>, out: &mut impl Write) -> io::Result<()> {
     let (head, tail) = TEMPLATE.split_once("<!-- contents -->").expect("the template has a place for them");
     let url = |source| format!("data:text/javascript;charset=utf-8;base64,{}", BASE64_STANDARD.encode(source));
     let imports: BTreeMap<_, _> = MODULES.iter().map(|&(name, source)| (name, url(source))).collect();
@@ -122,7 +122,7 @@ pub fn write(run: &Run, findings: &[Finding], source_path: &[String], out: &mut 
     let places = run.deopts.iter().map(|deopt| deopt.place).chain(findings.iter().filter_map(|finding| finding.place));
     places.for_each(|place| excerpts.add(place, CONTEXT_LINES));
     run.deopts.iter().flat_map(|deopt| &deopt.inlined_into).for_each(|&call| excerpts.add(call, 0));
-    let (files, file_of) = excerpts.read(run, source_path);
+    let (files, file_of) = source_path.map(|path| excerpts.read(run, path)).unwrap_or_default();
 
     let activities: BTreeSet<_> = run.samples.iter().map(|it| (it.activity, it.activity.describe())).collect();
     write_json(out, "run", run)?;

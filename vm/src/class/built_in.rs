@@ -1,6 +1,6 @@
 //! flatjvm's own Java classes, and the changes that tie the JDK's to them.
 
-use classfile::edit::{self, Edit, Observed};
+use classfile::edit::{self, Edit, Observed, Use};
 
 use crate::vm;
 
@@ -51,7 +51,7 @@ const fn require_identity(descriptor: &'static str, signature: &'static str) -> 
     Edit::Add { is_static: true, name: "requireIdentity", descriptor, signature: Some(signature) }
 }
 
-const fn observe(member: &'static str, subject: Observed, hook: &'static str) -> Edit {
+const fn observe(member: Use, subject: Observed, hook: &'static str) -> Edit {
     Edit::Observe { member, subject, hook }
 }
 
@@ -69,9 +69,9 @@ const OBJECTS: &[Edit] = &[
 ];
 
 const OBJECT_INPUT: &[Edit] = &[
-    observe("newInstance", Observed::Result, "willFill"),
-    observe("readSerialData", Observed::Operand(1), "didFill"),
-    observe("lookupObject", Observed::Result, "didReferBack"),
+    observe(Use::VirtualCall("newInstance"), Observed::Result, "willFill"),
+    observe(Use::VirtualCall("readSerialData"), Observed::Operand(1), "didFill"),
+    observe(Use::VirtualCall("lookupObject"), Observed::Result, "didReferBack"),
 ];
 
 /// A class file of the JDK, as flatjvm runs it. Being bytecode, the changes hold in both tiers.
@@ -82,17 +82,17 @@ pub fn amend(name: &str, bytes: Box<[u8]>) -> Box<[u8]> {
         "java/lang/reflect/Field" => (VALUE_SUPPORT, &[query("isStrictInit")]),
         "java/util/Objects" => (VALUE_SUPPORT, OBJECTS),
         "java/lang/ref/Reference" => {
-            (IDENTITY_EXCEPTION, &[observe("referent", Observed::Operand(1), "requireIdentity")])
+            (IDENTITY_EXCEPTION, &[observe(Use::Store("referent"), Observed::Operand(1), "requireIdentity")])
         }
         "java/io/ObjectInputStream" => (VALUE_SUPPORT, OBJECT_INPUT),
         "java/io/ObjectOutputStream" if has_strict_fields => {
-            (VALUE_SUPPORT, &[observe("checkSerialize", Observed::Operand(0), "willSerialize")])
+            (VALUE_SUPPORT, &[observe(Use::VirtualCall("checkSerialize"), Observed::Operand(0), "willSerialize")])
         }
         "java/lang/invoke/DirectMethodHandle" if has_strict_fields => {
-            (VALUE_SUPPORT, &[observe("ensureInitialized", Observed::Operand(0), "willUseEarly")])
+            (VALUE_SUPPORT, &[observe(Use::VirtualCall("ensureInitialized"), Observed::Operand(0), "willUseEarly")])
         }
         "com/sun/tools/javac/launcher/MemoryContext" | "com/sun/tools/javac/launcher/ProgramDescriptor" => {
-            (VALUE_COMPILATION, &[Edit::Redirect { method: "getTask" }])
+            (VALUE_COMPILATION, &[Edit::Redirect(Use::VirtualCall("getTask"))])
         }
         _ => return bytes,
     };

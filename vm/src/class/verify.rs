@@ -29,6 +29,10 @@ impl Hierarchy for View<'_> {
         self.class.is_hidden
     }
 
+    fn is_preview_enabled(&self) -> bool {
+        crate::vm().options.enable_preview
+    }
+
     fn is_interface(&mut self, class: Subject) -> Result<bool, Error> {
         Ok(self.load(class)?.is_interface())
     }

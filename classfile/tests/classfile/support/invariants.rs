@@ -61,16 +61,22 @@ pub fn exercise(bytes: &[u8], trust: Trust, verifies: impl FnOnce(&ClassFile) ->
     }
     _ = (class.source_file(), class.nest_host(), class.nest_members().count(), class.inner_classes().count());
     _ = (class.enclosing_method(), class.record_components(), class.permitted_subclasses().map(Iterator::count));
+    _ = (class.loadable_descriptors().count(), class.misplaced_null_restriction());
     for member in class.fields.iter().chain(&class.methods) {
         _ = (class.signature(&member.attributes), class.annotation_types(&member.attributes).count());
         _ = (class.constant_value(member), class.exceptions(member).count(), class.method_parameters(member));
     }
     class.methods.iter().for_each(|method| _ = class.identity_uses(method));
-    _ = (class.check_value_class(&[]), class.fields.first().map(|field| class.check_null_restricted(field)));
+    _ = (
+        class.check_value_class(&[&class]),
+        class.check_value_class(&[]),
+        class.fields.first().map(|field| class.check_null_restricted(field)),
+    );
 
     let is_verified = trust == Trust::Untrusted && verifies(&class);
     for method in &class.methods {
         let Some(code) = class.code(method) else { continue };
+        _ = (class.listing(&code).count(), code.line_range());
         let Ok(decoded) = class.decode(method) else { continue };
         let middle = Bci(code.bytecode.len() as u16 / 2);
         _ = (code.line_at(middle), code.local_name(0, middle), class.null_pointer_message(method, middle));

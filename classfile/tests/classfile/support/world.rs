@@ -12,6 +12,7 @@ pub struct View<'a> {
     world: &'a World,
     class: &'a ClassFile,
     pub is_hidden: bool,
+    pub is_preview_enabled: bool,
     /// The names asked for, in order.
     pub loaded: Vec<String>,
 }
@@ -23,7 +24,7 @@ impl World {
     }
 
     pub fn view<'a>(&'a self, class: &'a ClassFile) -> View<'a> {
-        View { world: self, class, is_hidden: false, loaded: Vec::new() }
+        View { world: self, class, is_hidden: false, is_preview_enabled: false, loaded: Vec::new() }
     }
 
     pub fn verify(&self, class: &ClassFile) -> Result<(), Error> {
@@ -51,6 +52,10 @@ fn package(class: &ClassFile) -> &str {
 impl Hierarchy for View<'_> {
     fn is_hidden(&self) -> bool {
         self.is_hidden
+    }
+
+    fn is_preview_enabled(&self) -> bool {
+        self.is_preview_enabled
     }
 
     fn is_interface(&mut self, class: Subject) -> Result<bool, Error> {
