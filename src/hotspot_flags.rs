@@ -7,7 +7,7 @@ pub const IGNORED: &str = "\
     -server -client -d64 -noverify -verify -verbose:jni -verbose:module --finalization=* -Xcheck:jni -Xdebug -Xfuture \
     -Xmn* -Xnoclassgc -Xrs -Xshare:auto -Xshare:off -Xshare:on -Xverify -Xverify:all -Xverify:none -Xverify:remote";
 
-/// Accepted after `-XX:`, with either sign or a value.
+/// Accepted after `-XX:`, with either sign or a value. The last three lines are from JEP 401's builds.
 pub const IGNORED_XX: &str = "\
     ActiveProcessorCount AdaptiveSizePolicyWeight AllowParallelDefineClass AlwaysActAsServerClassMachine \
     AlwaysPreTouch AOTCache AOTMode AutoBoxCacheMax AutoCreateSharedArchive BytecodeVerificationLocal \
@@ -32,7 +32,11 @@ pub const IGNORED_XX: &str = "\
     UseCompressedOops UseContainerSupport UseCountedLoopSafepoints UseDynamicNumberOfGCThreads UseEpsilonGC UseG1GC \
     UseGCOverheadLimit UseLargePages UseNUMA UseParallelGC UsePerfData UseSerialGC UseShenandoahGC \
     UseStringDeduplication UseSuperWord UseTLAB UseTransparentHugePages UseZGC ZCollectionInterval ZGenerational \
-    ZUncommit ZUncommitDelay";
+    ZUncommit ZUncommitDelay \
+    FlatArrayElementMaxOops FlatteningBudget InlineTypePassFieldsAsArgs InlineTypeReturnedAsFields PreloadClasses \
+    PrintFieldLayout PrintFlatArrayLayout UseArrayFlattening UseFieldFlattening UseNullableAtomicValueFlattening \
+    UseNullableNonAtomicValueFlattening UseNullFreeAtomicValueFlattening UseNullFreeNonAtomicValueFlattening \
+    ValueTypePassFieldsAsArgs ValueTypeReturnedAsFields";
 
 /// Refused, because the user expects something of them: the feature, and its options.
 pub const UNSUPPORTED: [(&str, &str); 6] = [

@@ -244,6 +244,12 @@ impl ClassFile {
     }
 }
 
+/// [`ClassFile::has_value_features`], from the first bytes alone.
+pub fn may_declare_values(class_file: &[u8]) -> bool {
+    let mut reader = Reader::new(class_file);
+    reader.u32().and(reader.u16().zip(reader.u16())).is_some_and(|(minor, major)| has_value_features(major, minor))
+}
+
 fn has_value_features(major: u16, minor: u16) -> bool {
     minor == PREVIEW_MINOR && VALUE_VERSIONS.contains(&major)
 }

@@ -28,6 +28,7 @@ mod verify;
 pub use attributes::{Code, EnclosingMethod, InnerClass, MethodParameter};
 pub use class::{
     AccessFlags, Attributes, ClassFile, Member, NEWEST_VERSION, OLDEST_VERSION, PREVIEW_MINOR, Trust, VALUE_VERSIONS,
+    may_declare_values,
 };
 pub use decoded::*;
 pub use error::{Error, ErrorKind};

@@ -38,7 +38,7 @@ pub const CLASS_OFFSET: u32 = 4;
 pub const HEADER_SIZE: u32 = 8;
 pub const ARRAY_LENGTH_OFFSET: u32 = 8;
 pub const ARRAY_BASE: u32 = 16;
-/// Set in the offset that `Unsafe` reports for an instance field that is flat or null-restricted. A reference at any
+/// Set in the offset that `Unsafe` reports for a field that is flat or null-restricted. A reference at any
 /// other offset of an instance is a plain cell.
 pub const SPECIAL_FIELD: u32 = 1 << 30;
 

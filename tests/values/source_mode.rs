@@ -59,6 +59,66 @@ fn the_value_modifier_and_the_api_are_accepted() {
     }
 }
 
+const EARLY_CONSTRUCTION: &str = r#"import java.util.function.*;
+    static <T> T say(T what) { IO.print(what + " "); return what; }
+    static abstract value class Shape {
+        int sides = say(4);
+        Shape() { super(); say(describe()); }
+        Shape(long area) { super(); say("area=" + area); }
+        abstract String describe();
+    }
+    static value class Square extends Shape {
+        String unit = say("cm");
+        Supplier<String> label = () -> "square";
+        int letters = unit.length();
+        long side;
+        long area;
+        { say("block"); }
+        Square(long side) { say("body"); this.side = side; area = this.side * side + letters - 2; }
+        Square(String unit) { side = unit.length(); area = side * this.side; super(area); say(describe()); }
+        Square() { this(1); say("delegated"); }
+        String describe() { return label.get() + ":" + area + unit; }
+    }
+    static value class Name {
+        String text;
+        int length;
+        Name(String text) { this.text = text; length = this.text.length(); check(); }
+        void check() { say("checked=" + length); }
+    }
+    int scale = 3;
+    value class Inner { int base = scale; int scaled; Inner(int n) { scaled = base * n; } }
+    void main() {
+        new Square(3); IO.println();
+        new Square("mm"); IO.println();
+        new Square(); IO.println();
+        int captured = new Name("abc").length;
+        value class Local<T> { T item; int sum; Local(T item) { this.item = item; sum = captured + this.item.hashCode(); } }
+        IO.println(new Inner(2).scaled + " " + new Local<>(4).sum + " " + (new Inner(2) == new Inner(2)));
+    }"#;
+
+#[test]
+fn constructors_set_fields_before_the_superclass_runs() {
+    let expected = [
+        "cm body 4 square:9cm block ",
+        "cm 4 area=4 block square:4cm ",
+        "cm body 4 square:1cm block delegated ",
+        "checked=3 6 7 true",
+    ];
+    assert_lines(launch(&[], &[("Main.java", EARLY_CONSTRUCTION)]).success(), &expected);
+    for (early, error) in [("y = x; x = 1;", "might not have been initialized"), ("x = y = f();", "cannot reference")] {
+        let source = format!("value class A {{ int x, y; int f() {{ return 0; }} A() {{ {early} super(); }} }}");
+        launch(&[], &[("A.java", &source)]).failure(&[error]);
+    }
+}
+
+#[test]
+fn source_mode_sees_the_new_access_flags_under_preview() {
+    let source = "import static java.lang.reflect.AccessFlag.*;
+        value record Id(int id) {}
+        void main() { IO.println(Id.class.getDeclaredFields()[0].accessFlags().contains(STRICT_INIT) + \" \" + IDENTITY); }";
+    assert_eq!(launch(&["--enable-preview"], &[("Main.java", source)]).success(), "true IDENTITY\n");
+}
+
 #[test]
 fn a_value_class_is_final_and_so_are_its_fields() {
     let source = "value class A {\n int x = 0;\n void f() { x++; } }\nclass B extends A {}";

@@ -23,6 +23,14 @@ const PRIMITIVES: [(Option<BasicType>, &str, &str); 9] = [
 ];
 pub(super) const MOST_DIMENSIONS: usize = 255;
 
+/// Each layout of an array of values has a class of its own, and programs see only the usual one.
+#[derive(Clone, Copy, PartialEq)]
+enum ArrayLayout {
+    Usual,
+    NullRestricted,
+    Unflattened,
+}
+
 static PRIMITIVE_CLASSES: OnceLock<Vec<&'static Class>> = OnceLock::new();
 
 fn primitive_index(ty: Option<BasicType>) -> usize {
@@ -74,30 +82,42 @@ impl Class {
         if self.basic_type().is_none() || self.name.bytes().take_while(|&it| it == b'[').count() == MOST_DIMENSIONS {
             return Err(thread.throw_with("java/lang/IllegalArgumentException", None));
         }
-        let array = self.build_array(thread, None)?;
+        let array = self.build_array(thread, ArrayLayout::Usual)?;
         array.create_mirror(thread, None, None)?;
         Ok(self.array.get_or_init(|| array))
     }
 
     /// The layout of this value class's arrays that never hold null.
     pub fn null_restricted_array_class(&'static self, thread: &Thread) -> Result<&'static Class> {
-        if let Some(array) = self.null_restricted_array.get() {
-            return Ok(array);
-        }
-        let array = self.build_array(thread, Some(self.array_class(thread)?))?;
-        Ok(self.null_restricted_array.get_or_init(|| array))
+        self.other_array_class(thread, &self.null_restricted_array, ArrayLayout::NullRestricted)
     }
 
-    fn build_array(&'static self, thread: &Thread, layout_of: Option<&'static Class>) -> Result<&'static Class> {
+    /// The layout of this value class's arrays that hold references.
+    pub fn unflattened_array_class(&'static self, thread: &Thread) -> Result<&'static Class> {
+        self.other_array_class(thread, &self.unflattened_array, ArrayLayout::Unflattened)
+    }
+
+    fn other_array_class(
+        &'static self,
+        thread: &Thread,
+        known: &OnceLock<&'static Class>,
+        layout: ArrayLayout,
+    ) -> Result<&'static Class> {
+        let array = known.get().map_or_else(|| self.build_array(thread, layout), |&array| Ok(array))?;
+        Ok(known.get_or_init(|| array))
+    }
+
+    fn build_array(&'static self, thread: &Thread, kind: ArrayLayout) -> Result<&'static Class> {
+        let layout_of = (kind != ArrayLayout::Usual).then(|| self.array_class(thread)).transpose()?;
         let object = boot_class!(thread, "java/lang/Object")?;
         let interfaces = [boot_class!(thread, "java/lang/Cloneable")?, boot_class!(thread, "java/io/Serializable")?];
         let covariant = self.supertypes.iter().map(|it| it.array_class(thread)).collect::<Result<Vec<_>>>()?;
 
-        let flat = layout::flat_element(self, layout_of.is_none());
+        let flat = layout::flat_element(self, kind == ArrayLayout::Usual).filter(|_| kind != ArrayLayout::Unflattened);
         let mut flags = ClassFlags::ARRAY;
         flags.set(ClassFlags::OBJECT_ARRAY, !self.is_primitive());
         flags.set(ClassFlags::FLAT_ARRAY, flat.is_some());
-        flags.set(ClassFlags::NULL_RESTRICTED_ARRAY, layout_of.is_some());
+        flags.set(ClassFlags::NULL_RESTRICTED_ARRAY, kind == ArrayLayout::NullRestricted);
         let stride = flat.map_or(self.basic_type().map_or(0, size_of_type), |(_, stride)| stride);
 
         let id = record::allocate_for_array(thread, object.vtable.len())?;

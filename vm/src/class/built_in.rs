@@ -6,6 +6,9 @@ use crate::vm;
 
 pub const IDENTITY_EXCEPTION: &str = "java/lang/IdentityException";
 pub const VALUE_SUPPORT: &str = "jdk/internal/misc/ValueSupport";
+pub const VALUE_LOOKUP: &str = "java/lang/invoke/ValueLookup";
+pub const VALUE_ARRAYS: &str = "jdk/internal/value/ValueClass";
+const VALUE_ACCESS_FLAGS: &str = "jdk/internal/reflect/ValueAccessFlags";
 const VALUE_COMPILATION: &str = "com/sun/tools/javac/launcher/ValueCompilation";
 
 /// Internal names, with their class files.
@@ -21,7 +24,19 @@ macro_rules! embed {
 pub const API_CLASSES: Classes =
     embed!("flatjvm/Jit", "flatjvm/NullRestricted", "flatjvm/ValueClass", "flatjvm/Values");
 const BASE_CLASSES: Classes = embed!("java/lang/IdentityException", "jdk/internal/misc/ValueSupport");
+const PREVIEW_CLASSES: Classes = embed!(
+    "java/lang/invoke/ValueLookup",
+    "java/lang/invoke/ValueLookup$StrictStatic",
+    "jdk/internal/reflect/ValueAccessFlags",
+    "jdk/internal/value/ValueClass"
+);
 const COMPILER_CLASSES: Classes = embed!(
+    "com/sun/tools/javac/comp/ValueAttr",
+    "com/sun/tools/javac/comp/ValueAttr$1",
+    "com/sun/tools/javac/launcher/EarlyConstruction",
+    "com/sun/tools/javac/launcher/EarlyConstruction$Constructor",
+    "com/sun/tools/javac/launcher/EarlyConstruction$Copier",
+    "com/sun/tools/javac/launcher/EarlyConstruction$Uses",
     "com/sun/tools/javac/launcher/ValueApiFiles",
     "com/sun/tools/javac/launcher/ValueApiFiles$Served",
     "com/sun/tools/javac/launcher/ValueCompilation",
@@ -35,7 +50,8 @@ fn find(classes: Classes, name: &str) -> Option<&'static [u8]> {
 
 /// One that the boot loader defines.
 pub fn boot_class(name: &str) -> Option<&'static [u8]> {
-    find(API_CLASSES, name).or_else(|| find(BASE_CLASSES, name))
+    let preview_classes = if vm().options.enable_preview { PREVIEW_CLASSES } else { &[] };
+    [API_CLASSES, BASE_CLASSES, preview_classes].into_iter().find_map(|classes| find(classes, name))
 }
 
 /// One that joins the module `jdk.compiler`, in the application loader.
@@ -74,28 +90,64 @@ const OBJECT_INPUT: &[Edit] = &[
     observe(Use::VirtualCall("lookupObject"), Observed::Result, "didReferBack"),
 ];
 
+const ACCESS_FLAG: &[Edit] = &[
+    Edit::AddConstant { name: "IDENTITY" },
+    Edit::AddConstant { name: "STRICT_INIT" },
+    Edit::Filter { member: Use::StaticCall("$values"), hook: "addConstants" },
+];
+const PARSE_FLAGS: Edit = Edit::Redirect(Use::VirtualCall("parseAccessFlags"));
+
+const LOOKUP: &[Edit] = &[
+    Edit::Redirect(Use::StaticCall("validateAndFindInternalName")),
+    Edit::Redirect(Use::StaticCall("makeFieldHandle")),
+];
+
+const GET_TASK: &[Edit] = &[Edit::Redirect(Use::VirtualCall("getTask"))];
+
+/// A class of the JDK, the class of its hooks, and its edits.
+type Amendment = (&'static str, &'static str, &'static [Edit]);
+
+const AMENDMENTS: &[Amendment] = &[
+    ("java/lang/Class", VALUE_SUPPORT, &[query("isValue")]),
+    ("java/lang/reflect/Field", VALUE_SUPPORT, &[query("isStrictInit")]),
+    ("java/util/Objects", VALUE_SUPPORT, OBJECTS),
+    (
+        "java/lang/ref/Reference",
+        IDENTITY_EXCEPTION,
+        &[observe(Use::Store("referent"), Observed::Operand(1), "requireIdentity")],
+    ),
+    ("java/io/ObjectInputStream", VALUE_SUPPORT, OBJECT_INPUT),
+    ("com/sun/tools/javac/launcher/MemoryContext", VALUE_COMPILATION, GET_TASK),
+    ("com/sun/tools/javac/launcher/ProgramDescriptor", VALUE_COMPILATION, GET_TASK),
+];
+
+/// What only JEP 401 class files need, and what a program that opts into nothing could notice.
+const PREVIEW_AMENDMENTS: &[Amendment] = &[
+    ("java/lang/Class", VALUE_ACCESS_FLAGS, &[PARSE_FLAGS]),
+    ("java/lang/reflect/Field", VALUE_ACCESS_FLAGS, &[PARSE_FLAGS, Edit::Redirect(Use::StaticCall("toString"))]),
+    ("java/lang/reflect/AccessFlag", VALUE_ACCESS_FLAGS, ACCESS_FLAG),
+    (
+        "java/io/ObjectOutputStream",
+        VALUE_SUPPORT,
+        &[observe(Use::VirtualCall("checkSerialize"), Observed::Operand(0), "willSerialize")],
+    ),
+    (
+        "java/lang/invoke/DirectMethodHandle",
+        VALUE_LOOKUP,
+        &[observe(Use::VirtualCall("ensureInitialized"), Observed::Operand(0), "willUseEarly")],
+    ),
+    ("java/lang/invoke/MethodHandles$Lookup", VALUE_LOOKUP, LOOKUP),
+    (
+        "jdk/internal/module/Builder",
+        VALUE_SUPPORT,
+        &[Edit::Filter { member: Use::Load("packages"), hook: "addValuePackage" }],
+    ),
+];
+
 /// A class file of the JDK, as flatjvm runs it. Being bytecode, the changes hold in both tiers.
 pub fn amend(name: &str, bytes: Box<[u8]>) -> Box<[u8]> {
-    let has_strict_fields = vm().options.enable_preview;
-    let (hooks, edits): (_, &[Edit]) = match name {
-        "java/lang/Class" => (VALUE_SUPPORT, &[query("isValue")]),
-        "java/lang/reflect/Field" => (VALUE_SUPPORT, &[query("isStrictInit")]),
-        "java/util/Objects" => (VALUE_SUPPORT, OBJECTS),
-        "java/lang/ref/Reference" => {
-            (IDENTITY_EXCEPTION, &[observe(Use::Store("referent"), Observed::Operand(1), "requireIdentity")])
-        }
-        "java/io/ObjectInputStream" => (VALUE_SUPPORT, OBJECT_INPUT),
-        "java/io/ObjectOutputStream" if has_strict_fields => {
-            (VALUE_SUPPORT, &[observe(Use::VirtualCall("checkSerialize"), Observed::Operand(0), "willSerialize")])
-        }
-        "java/lang/invoke/DirectMethodHandle" if has_strict_fields => {
-            (VALUE_SUPPORT, &[observe(Use::VirtualCall("ensureInitialized"), Observed::Operand(0), "willUseEarly")])
-        }
-        "com/sun/tools/javac/launcher/MemoryContext" | "com/sun/tools/javac/launcher/ProgramDescriptor" => {
-            (VALUE_COMPILATION, &[Edit::Redirect(Use::VirtualCall("getTask"))])
-        }
-        _ => return bytes,
-    };
+    let preview = if vm().options.enable_preview { PREVIEW_AMENDMENTS } else { &[] };
+    let amendments = AMENDMENTS.iter().chain(preview).filter(|(class, ..)| *class == name);
     // Parsing the original reports whatever is wrong with it.
-    edit::apply(&bytes, hooks, edits).unwrap_or(bytes)
+    amendments.fold(bytes, |bytes, (_, hooks, edits)| edit::apply(&bytes, hooks, edits).unwrap_or(bytes))
 }

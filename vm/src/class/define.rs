@@ -127,6 +127,13 @@ impl Thread {
                 format!("Preview features are not enabled for {name} ({version}). Try running with '--enable-preview'");
             return Err(self.throw("java/lang/UnsupportedClassVersionError", message));
         }
+        if let Some(field) = vm().options.enable_preview.then(|| file.misplaced_null_restriction()).flatten() {
+            let message = format!(
+                "Field {} cannot be null-restricted in class file {name}, which has no preview features",
+                file.utf8(field.name)
+            );
+            return Err(self.throw("java/lang/ClassFormatError", message));
+        }
         if name.starts_with("java/") && !loader.is_privileged() {
             let message = format!("Prohibited package name: {}", super::package_of(name).replace('/', "."));
             return Err(self.throw("java/lang/SecurityException", message));
@@ -245,7 +252,7 @@ fn add_fields(thread: &Thread, class: &mut Class, source: Option<&str>) -> Resul
         offset: 0,
         flat: None,
         is_null_restricted: !class.loader.is_boot()
-            && member.is_some_and(|it| file.annotation_types(&it.attributes).any(|it| it == NULL_RESTRICTED)),
+            && member.is_some_and(|it| file.is_annotated(&it.attributes, NULL_RESTRICTED)),
         member,
         progress: Default::default(),
     };
@@ -259,8 +266,8 @@ fn add_fields(thread: &Thread, class: &mut Class, source: Option<&str>) -> Resul
         let value_class = preload::value_class(thread, class, field, source);
         if field.is_null_restricted {
             check_null_restricted(thread, class, field, value_class)?;
-        } else if value_class.is_some() {
-            // Such a field is strict, so the verifier sees that it is set in time.
+        } else if value_class.is_some() || field.is_static() && preload::is_of_own_value_class(class, field) {
+            // Such a field is strict, so it is set in time.
             field.is_null_restricted = field.member.is_some_and(|member| file.declares_null_restricted(member));
         }
         match field.ty {

@@ -55,6 +55,11 @@ impl Field {
         holder.filter(|_| !self.is_static()).map_or(self.static_address(), |holder| holder.at(self.offset))
     }
 
+    /// As reflection tells it. However a class became a value, nothing sees its fields before they are set.
+    pub fn is_strict_init(&self) -> bool {
+        self.flags.contains(AccessFlags::STRICT_INIT) || !self.is_static() && self.holder().is_value
+    }
+
     pub fn is_strict_static(&self) -> bool {
         self.flags.contains(AccessFlags::STATIC | AccessFlags::STRICT_INIT)
     }

@@ -157,7 +157,7 @@ impl Loader {
     fn load_from_image(&'static self, thread: &Thread, name: &str) -> Result<Option<&'static Class>> {
         let module = self.module_name_of(super::package_of(name));
         let in_image = module.and_then(|module| {
-            super::preload::patched_class(thread, module, name).or_else(|| vm().image.class_file(module, name))
+            super::on_disk::patched_class(thread, module, name).or_else(|| vm().image.class_file(module, name))
         });
         let Some(bytes) = in_image.or_else(|| built_in::boot_class(name).map(Box::from)) else {
             return Ok(None);

@@ -47,15 +47,18 @@ impl Class {
     /// `Class.getModifiers`: for a nested class, as its source declared them.
     pub fn modifiers(&self) -> AccessFlags {
         let visibility = AccessFlags::PUBLIC | AccessFlags::PRIVATE | AccessFlags::PROTECTED;
-        match self.shape {
+        let mut modifiers = match self.shape {
             Shape::Instance(file) => {
                 let nested = file.inner_classes().find(|entry| file.class_name(entry.inner) == file.name());
-                nested.map_or(file.flags, |entry| entry.flags) - AccessFlags::SUPER
+                nested.map_or(file.flags, |entry| entry.flags)
             }
             Shape::Array { element, .. } => {
                 element.modifiers() & visibility | AccessFlags::FINAL | AccessFlags::ABSTRACT
             }
             Shape::Primitive(_) => self.flags,
-        }
+        };
+        let has_identity = !(self.is_value || self.is_interface() || self.is_primitive());
+        modifiers.set(AccessFlags::IDENTITY, has_identity && crate::vm().options.enable_preview);
+        modifiers
     }
 }

@@ -17,6 +17,7 @@ pub mod lookup;
 mod method;
 mod mirror;
 pub mod module;
+mod on_disk;
 pub mod opt_in;
 pub mod preload;
 pub mod record;
@@ -98,10 +99,11 @@ pub struct Class {
     vtable: Box<[&'static Method]>,
     /// Indexes into `methods`, sorted.
     by_signature: Box<[(Signature, u16)]>,
-    /// For a null-restricted array, the class that programs see.
+    /// For an array of another layout than the usual one, the class that programs see.
     layout_of: Option<&'static Class>,
     array: OnceLock<&'static Class>,
     null_restricted_array: OnceLock<&'static Class>,
+    unflattened_array: OnceLock<&'static Class>,
     nest_host: OnceLock<&'static Class>,
     initialization: Initialization,
     resolutions: Resolutions,
@@ -141,6 +143,7 @@ impl Class {
             layout_of: None,
             array: OnceLock::new(),
             null_restricted_array: OnceLock::new(),
+            unflattened_array: OnceLock::new(),
             nest_host: OnceLock::new(),
             initialization: Initialization::new(!matches!(shape, Shape::Instance(_))),
             resolutions: Resolutions::default(),
@@ -181,7 +184,7 @@ impl Class {
         record::of(self.id)
     }
 
-    /// The class that programs see. It differs only for a null-restricted array.
+    /// The class that programs see. It differs only for a null-restricted or unflattened array.
     pub fn canonical(&'static self) -> &'static Class {
         self.layout_of.unwrap_or(self)
     }

@@ -85,7 +85,7 @@ pub(super) fn is_value_class(thread: &Thread, class: &Class) -> Result<bool> {
             None => Ok(true),
         };
     }
-    let is_demanded = file.annotation_types(&file.attributes).any(|it| it == VALUE_CLASS)
+    let is_demanded = file.is_annotated(&file.attributes, VALUE_CLASS)
         || patterns.iter().any(|pattern| !pattern.text.contains(['*', '?']));
     let is_no_candidate = file.flags.intersects(AccessFlags::INTERFACE | AccessFlags::SYNTHETIC);
     if !is_demanded && (patterns.is_empty() || is_no_candidate) {

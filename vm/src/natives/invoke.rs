@@ -86,13 +86,11 @@ fn set_field(member: Handle, field: &'static Field, is_setter: bool) {
     member.set_ref(member!("clazz"), field.holder().mirror());
 }
 
-/// The static field that a resolved `MemberName` gets or sets, and whether it sets it.
-pub fn static_field_access(member: Obj) -> Option<(&'static Field, bool)> {
-    let kind = member.at(member!("flags")).load::<i32>() >> KIND_SHIFT & 0xf;
-    let class = member.at(member!("clazz")).load_ref().filter(|_| kind == GET_STATIC || kind == GET_STATIC + 2)?;
-    let address = member.at(member!("vmindex")).load::<u32>();
-    let field = Class::from_mirror(class).fields.iter().find(|field| field.is_static() && field.offset == address)?;
-    Some((field, kind != GET_STATIC))
+/// The static field that a resolved `MemberName` gets or sets.
+pub fn static_field(member: Obj) -> Option<&'static Field> {
+    let class = Class::from_mirror(member.at(member!("clazz")).load_ref()?);
+    let offset = i64::from(member.at(member!("vmindex")).load::<u32>());
+    class.fields.iter().find(|field| field.is_static() && unsafe_access::offset_of(field) == offset)
 }
 
 fn from_reflected(member: Handle, reflected: Obj) {

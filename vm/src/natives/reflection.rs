@@ -70,11 +70,13 @@ pub fn is_trusted_final(field: &Field) -> bool {
 }
 
 pub fn field_modifiers(field: &Field) -> i32 {
-    (field.flags.bits() & 0x50df).into()
+    let mut flags = field.flags & AccessFlags::OF_FIELD;
+    flags.set(AccessFlags::STRICT_INIT, crate::vm().options.enable_preview && field.is_strict_init());
+    flags.bits().into()
 }
 
 pub fn method_modifiers(method: &Method) -> i32 {
-    (method.flags.bits() & 0x1dff).into()
+    (method.flags & AccessFlags::OF_METHOD).bits().into()
 }
 
 fn member_attribute(thread: Env, class: &Class, member: Option<&Member>, name: &str) -> Result<Option<Handle>> {

@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::{Duration, SystemTime};
 
 use classfile::BasicType;
-use jit::abi::{ARRAY_BASE, ClassFlags, FlatSlot, SPECIAL_FIELD, size_of_type};
+use jit::abi::{ARRAY_BASE, ClassFlags, FlatSlot, ROOTS, SPECIAL_FIELD, size_of_type};
 
 use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::reflection;
@@ -159,6 +159,7 @@ arguments! {
 enum Special {
     Element(Obj, usize),
     Field(Obj, &'static Field),
+    NullRestrictedStatic(Address),
 }
 
 impl Place {
@@ -181,7 +182,13 @@ impl Place {
 
     #[inline(always)]
     fn special(self) -> Option<Special> {
-        let base = self.base.filter(|_| values::any_loaded())?;
+        if !values::any_loaded() {
+            return None;
+        }
+        let Some(base) = self.base else {
+            let cell = self.offset.checked_sub(SPECIAL_FIELD as usize).filter(|cell| ROOTS.contains(cell))?;
+            return Some(Special::NullRestrictedStatic(Address(cell)));
+        };
         if base.has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY) {
             return Some(Special::Element(base, (self.offset - ARRAY_BASE as usize) / REFERENCE_SIZE));
         }
@@ -198,6 +205,7 @@ impl Place {
             None => Ok(self.address().load_ref()),
             Some(Special::Element(array, index)) => arrays::load(thread, array, index),
             Some(Special::Field(holder, field)) => field.load(thread, Some(holder)).map(Obj::from_bits),
+            Some(Special::NullRestrictedStatic(cell)) => Ok(cell.load_ref()),
         }
     }
 
@@ -246,6 +254,7 @@ impl Special {
                 array.class().flat_element().map(|slot| (array, arrays::element_offset(array, index), slot))
             }
             Special::Field(holder, field) => field.flat.map(|slot| (holder, 0, slot)),
+            Special::NullRestrictedStatic(_) => None,
         }
     }
 
@@ -264,6 +273,13 @@ impl Special {
         match self {
             Special::Element(array, index) => arrays::store(thread, array, index, value),
             Special::Field(holder, field) => field.store(thread, Some(holder), Obj::to_bits(value)),
+            Special::NullRestrictedStatic(_) if value.is_none() => {
+                Err(thread.throw("java/lang/NullPointerException", "Cannot store null in a null-restricted field"))
+            }
+            Special::NullRestrictedStatic(cell) => {
+                cell.store_ref(value);
+                Ok(())
+            }
         }
     }
 
@@ -271,6 +287,7 @@ impl Special {
         let (cell, is_null_restricted) = match self {
             Special::Element(array, index) => (array.element(index), array.has(ClassFlags::NULL_RESTRICTED_ARRAY)),
             Special::Field(holder, field) => (holder.at(field.offset), field.is_null_restricted),
+            Special::NullRestrictedStatic(cell) => (cell, true),
         };
         if new.is_none() && is_null_restricted {
             return Err(self.store(thread, None).expect_err("the store refuses null"));

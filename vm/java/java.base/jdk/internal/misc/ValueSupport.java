@@ -5,7 +5,9 @@ import java.io.InvalidClassException;
 import java.io.InvalidObjectException;
 import java.io.ObjectStreamClass;
 import java.lang.reflect.Field;
+import java.util.HashSet;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.Supplier;
 
 /** What the class library needs to know of values. The VM adds the calls of these methods as it loads the library. */
@@ -81,8 +83,15 @@ public final class ValueSupport {
 
     private static native boolean isUnfinished(Object object);
 
-    /** Runs before a direct method handle uses a member of a class that is still being initialized. */
-    public static native void willUseEarly(Object handle);
+    /** Runs on the packages of each module of the JDK's image. */
+    public static Set<String> addValuePackage(Set<String> packages) {
+        if (!packages.contains("java.lang")) {
+            return packages;
+        }
+        Set<String> more = new HashSet<>(packages);
+        more.add("jdk.internal.value");
+        return Set.copyOf(more);
+    }
 
     /** The class file of one of flatjvm's own classes. */
     public static native byte[] builtInClass(String internalName);

@@ -17,8 +17,10 @@ import jdk.internal.misc.ValueSupport;
 /** Shows javac the built-in classes, and the members that the VM adds to the JDK's. */
 final class ValueApiFiles extends ForwardingJavaFileManager<JavaFileManager> {
     private static final Set<String> AMENDED_PACKAGES = Set.of("java.lang", "java.lang.reflect", "java.util");
-    private static final Set<String> AMENDED = Set.of("java.lang.Class", "java.lang.reflect.Field", "java.util.Objects");
-    private static final List<String> API = List.of("flatjvm.NullRestricted", "flatjvm.ValueClass", "flatjvm.Values");
+    private static final Set<String> AMENDED =
+            Set.of("java.lang.Class", "java.lang.reflect.AccessFlag", "java.lang.reflect.Field", "java.util.Objects");
+    private static final List<String> API =
+            List.of("flatjvm.Jit", "flatjvm.NullRestricted", "flatjvm.ValueClass", "flatjvm.Values");
 
     ValueApiFiles(JavaFileManager files) {
         super(files);

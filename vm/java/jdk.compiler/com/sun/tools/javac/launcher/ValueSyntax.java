@@ -3,6 +3,7 @@ package com.sun.tools.javac.launcher;
 import com.sun.source.util.TaskEvent;
 import com.sun.source.util.TaskListener;
 import com.sun.tools.javac.code.Flags;
+import com.sun.tools.javac.comp.ValueAttr;
 import com.sun.tools.javac.parser.JavacParser;
 import com.sun.tools.javac.parser.ParserFactory;
 import com.sun.tools.javac.parser.Scanner;
@@ -12,6 +13,7 @@ import com.sun.tools.javac.parser.Tokens.TokenKind;
 import com.sun.tools.javac.tree.JCTree;
 import com.sun.tools.javac.tree.JCTree.JCAnnotation;
 import com.sun.tools.javac.tree.JCTree.JCClassDecl;
+import com.sun.tools.javac.tree.JCTree.JCMethodDecl;
 import com.sun.tools.javac.tree.JCTree.JCVariableDecl;
 import com.sun.tools.javac.tree.TreeInfo;
 import com.sun.tools.javac.tree.TreeMaker;
@@ -28,17 +30,25 @@ import jdk.internal.misc.ValueSupport;
 
 /**
  * Teaches javac the {@code value} modifier. The parser reads blanks in its place, so every position stays right. The
- * class then gets {@code @ValueClass}, and the {@code final} that JEP 401 implies for it and for its fields.
+ * class then gets {@code @ValueClass}, and the {@code final} that JEP 401 implies for it and for its fields, and
+ * its constructors run in that JEP's order.
  */
 final class ValueSyntax extends ParserFactory implements TaskListener {
     private final Context context;
     /** Where {@code class} or {@code record} follows a {@code value}, in the file that is being parsed. */
     private final Set<Integer> keywords = new HashSet<>();
     private final List<JCClassDecl> valueClasses = new ArrayList<>();
+    /** The classes with the modifier, records aside, and those of their constructors that call another. */
+    private final Set<JCClassDecl> constructedEarly;
+    private final Set<JCMethodDecl> explicitCallers = new HashSet<>();
 
     ValueSyntax(Context context) {
+        Set<JCClassDecl> classes = new HashSet<>();
+        // The superclass's constructor asks for the context's Attr.
+        ValueAttr.register(context, classes);
         super(context);
         this.context = context;
+        this.constructedEarly = classes;
     }
 
     @Override
@@ -120,6 +130,17 @@ final class ValueSyntax extends ParserFactory implements TaskListener {
     }
 
     @Override
+    public void started(TaskEvent event) {
+        if (event.getKind() == TaskEvent.Kind.GENERATE) {
+            for (JCClassDecl valueClass : constructedEarly) {
+                if (valueClass.sym == event.getTypeElement()) {
+                    new EarlyConstruction(valueClass, context).reorder(explicitCallers);
+                }
+            }
+        }
+    }
+
+    @Override
     public void finished(TaskEvent event) {
         if (event.getKind() == TaskEvent.Kind.PARSE) {
             new Marker().scan((JCTree) event.getCompilationUnit());
@@ -161,10 +182,15 @@ final class ValueSyntax extends ParserFactory implements TaskListener {
             if ((tree.mods.flags & Flags.ABSTRACT) == 0) {
                 tree.mods.flags |= Flags.FINAL;
             }
+            if ((tree.mods.flags & Flags.RECORD) != 0) {
+                return;
+            }
+            constructedEarly.add(tree);
             for (JCTree member : tree.defs) {
-                boolean isRecord = (tree.mods.flags & Flags.RECORD) != 0;
-                if (member instanceof JCVariableDecl field && !isRecord && (field.mods.flags & Flags.STATIC) == 0) {
+                if (member instanceof JCVariableDecl field && (field.mods.flags & Flags.STATIC) == 0) {
                     field.mods.flags |= Flags.FINAL;
+                } else if (member instanceof JCMethodDecl method && TreeInfo.hasAnyConstructorCall(method)) {
+                    explicitCallers.add(method);
                 }
             }
         }
