@@ -13,18 +13,7 @@ type Classes = BTreeMap<String, ClassFile>;
 
 /// The report on the classes of a class path.
 pub fn report(class_path: &str) -> Result<String> {
-    let (mut classes, mut unreadable) = (Classes::new(), Vec::new());
-    for entry in class_path.split(':') {
-        jars::for_each_class(Path::new(entry), &mut |file_name, bytes| match ClassFile::parse(
-            bytes.into(),
-            Trust::Untrusted,
-        ) {
-            Ok(class) => _ = classes.entry(class.name().to_owned()).or_insert(class),
-            Err(error) => unreadable.push(format!("{file_name}: {error}")),
-        })?;
-    }
-    ensure!(!classes.is_empty() || !unreadable.is_empty(), "{class_path} holds no class files");
-
+    let (classes, mut unreadable) = read_classes(class_path)?;
     let (mut candidates, mut refused) = (BTreeMap::new(), Vec::new());
     for (name, class) in &classes {
         match eligibility(class, &classes) {
@@ -58,6 +47,22 @@ pub fn report(class_path: &str) -> Result<String> {
     Ok(text)
 }
 
+/// The first class of each name, and a line for each file that is no class.
+fn read_classes(class_path: &str) -> Result<(Classes, Vec<String>)> {
+    let (mut classes, mut unreadable) = (Classes::new(), Vec::new());
+    let mut add = |file_name: &str, bytes: Vec<u8>| match ClassFile::parse(bytes.into(), Trust::Untrusted) {
+        Ok(class) => _ = classes.entry(class.name().to_owned()).or_insert(class),
+        Err(error) => unreadable.push(format!("{file_name}: {error}")),
+    };
+    class_path.split(':').try_for_each(|entry| jars::for_each_class(Path::new(entry), &mut add))?;
+    ensure!(!classes.is_empty() || !unreadable.is_empty(), "{class_path} holds no class files");
+    Ok((classes, unreadable))
+}
+
+fn declares(class: &ClassFile, name: &str, descriptor: &str) -> bool {
+    class.methods.iter().any(|method| (class.utf8(method.name), class.utf8(method.descriptor)) == (name, descriptor))
+}
+
 fn external(name: &str) -> String {
     name.replace('/', ".")
 }
@@ -83,8 +88,7 @@ fn eligibility(class: &ClassFile, classes: &Classes) -> Result<(), String> {
 }
 
 fn own_reliances(class: &ClassFile) -> Vec<String> {
-    let signatures = class.methods.iter().map(|method| (class.utf8(method.name), class.utf8(method.descriptor)));
-    signatures.filter(|&it| it == ("finalize", "()V")).map(|_| "its finalize() would never run".to_owned()).collect()
+    Vec::from_iter(declares(class, "finalize", "()V").then(|| "its finalize() would never run".to_owned()))
 }
 
 /// Lists each place in `class` under the candidate whose identity it uses.
@@ -122,9 +126,6 @@ fn add_uses(
 
 /// An abstract class leaves this to its subclasses.
 fn inherits_identity_equals(class: &ClassFile, classes: &Classes) -> bool {
-    let declares_equals = |class: &ClassFile| {
-        let mut signatures = class.methods.iter().map(|it| (class.utf8(it.name), class.utf8(it.descriptor)));
-        signatures.any(|it| it == ("equals", "(Ljava/lang/Object;)Z"))
-    };
+    let declares_equals = |class| declares(class, "equals", "(Ljava/lang/Object;)Z");
     !class.flags.contains(AccessFlags::ABSTRACT) && !ancestry(class, classes).any(declares_equals)
 }

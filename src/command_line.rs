@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::request::Request;
-use crate::table::{self, Form, Spec};
+use crate::spec::Form;
 use crate::words::{self, Words};
-use crate::{Environment, help, hotspot_flags};
+use crate::{Environment, help, hotspot_flags, table};
 
 /// `notify` takes the lines that are printed on stderr whether or not there is an error.
 pub fn parse(
@@ -84,7 +84,7 @@ impl Parser {
     }
 
     fn read_option(&mut self, word: &str, words: &mut Words) -> Result<()> {
-        let Some((option, attached)) = table::all().find_map(|option| Some((option, attached_value(option, word)?)))
+        let Some((option, attached)) = table::all().find_map(|option| Some((option, option.attached_value(word)?)))
         else {
             return self.read_foreign_option(word);
         };
@@ -133,19 +133,6 @@ impl Parser {
         }
         Ok(self.request)
     }
-}
-
-/// If `word` is this option, the part of it that gives a value, which may be empty.
-fn attached_value<'a>(option: &Spec, word: &'a str) -> Option<&'a str> {
-    let unsigned = |switch: &'a str| switch.strip_prefix("-XX:")?.strip_prefix(['+', '-']);
-    option.names().find_map(|name| match option.form {
-        _ if word == name => Some(""),
-        Form::Flag(_) => None,
-        Form::Switch(_) => (unsigned(word) == unsigned(name)).then_some(""),
-        Form::Joined(..) => word.strip_prefix(name),
-        Form::Qualified(..) => word.strip_prefix(name)?.strip_prefix(':'),
-        Form::Separate(..) => word.strip_prefix(name).filter(|rest| name.starts_with("--") && rest.starts_with('=')),
-    })
 }
 
 fn unrecognized(word: &str) -> anyhow::Error {

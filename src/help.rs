@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use crate::hotspot_flags::{IGNORED, IGNORED_XX};
-use crate::table::{self, Form, Spec};
+use crate::spec::{Form, Spec};
+use crate::table;
 
 const USAGE: &str = "\
 Usage: flatjvm [options] Main [arguments]

@@ -5,6 +5,7 @@ use std::io::{BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
@@ -20,12 +21,9 @@ pub fn for_each_class(path: &Path, visit: &mut dyn FnMut(&str, Vec<u8>)) -> Resu
 }
 
 fn read_folder(folder: &Path, visit: &mut dyn FnMut(&str, Vec<u8>)) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let path = entry.path();
-        if entry.file_type()?.is_dir() {
-            read_folder(&path, visit)?;
-        } else if is_class(&entry.file_name().to_string_lossy()) {
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let path = entry?.into_path();
+        if is_class(&path.strip_prefix(folder)?.to_string_lossy()) && path.is_file() {
             visit(&path.to_string_lossy(), fs::read(&path)?);
         }
     }

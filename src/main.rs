@@ -6,9 +6,10 @@ mod command_line;
 mod help;
 mod hotspot_flags;
 mod jars;
+mod option_values;
 mod request;
+mod spec;
 mod table;
-mod values;
 mod words;
 
 use std::io::{self, Write};

@@ -1,83 +1,15 @@
 //! Every option. The parser, `--help` and `docs/options.md` all read this table.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Context;
 use report::Destination;
 use vm::{Mode, Program, Stream};
 
+use crate::class_path;
+use crate::option_values::{log, max_heap, number, percentage, size, source_line, stack_size, stop_at_level};
 use crate::request::{Action, Request};
-use crate::{class_path, values};
-
-use Form::{Flag, Joined, Qualified, Separate, Switch};
-
-pub struct Spec {
-    /// Spellings, with spaces between them. `RuntimeMXBean` shows an option with a separate value under the last one.
-    names: &'static str,
-    pub form: Form,
-    /// Markdown.
-    pub help: &'static str,
-    /// Whether `RuntimeMXBean` lists it. As in `java`, the options that choose what to run are left out.
-    pub is_vm_argument: bool,
-}
-
-impl Spec {
-    pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> + use<> {
-        self.names.split(' ')
-    }
-}
-
-/// How an option is written, with the name of its value for `--help`.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Flag(fn(&mut Request)),
-    /// `-XX:+Name` or `-XX:-Name`. The table spells it with the sign that is not the default.
-    Switch(fn(&mut Request, bool)),
-    /// `-nameVALUE`.
-    Joined(&'static str, Setter),
-    /// `-name` or `-name:VALUE`.
-    Qualified(&'static str, Setter),
-    /// `-name VALUE`, and for a name with two hyphens also `--name=VALUE`.
-    Separate(&'static str, Setter),
-}
-
-#[derive(Clone, Copy)]
-pub enum Setter {
-    Any(fn(&mut Request, &str)),
-    Checked(fn(&mut Request, &str) -> Result<()>),
-    Property(&'static str),
-    /// One of a list of words, stored in a property.
-    Choice(&'static str, &'static [&'static str]),
-    /// A numbered property, for an option that may be repeated.
-    Repeated(&'static str),
-}
-
-use Setter::{Any, Checked, Choice, Property, Repeated};
-
-impl Setter {
-    pub fn apply(self, request: &mut Request, value: &str) -> Result<()> {
-        match self {
-            Any(set) => set(request, value),
-            Checked(set) => set(request, value)?,
-            Property(name) => request.set(name, value),
-            Choice(name, words) => {
-                ensure!(words.contains(&value), "expected one of {}", words.join(", "));
-                request.set(name, value);
-            }
-            Repeated(name) => {
-                ensure!(!value.is_empty(), "the value is empty");
-                request.append(name, value);
-            }
-        }
-        Ok(())
-    }
-}
-
-const fn option(names: &'static str, form: Form, help: &'static str) -> Spec {
-    Spec { names, form, help, is_vm_argument: true }
-}
-
-const fn launcher_option(names: &'static str, form: Form, help: &'static str) -> Spec {
-    Spec { names, form, help, is_vm_argument: false }
-}
+use crate::spec::Form::{Flag, Joined, Qualified, Separate, Switch};
+use crate::spec::Setter::{Any, Checked, Choice, Property, Repeated};
+use crate::spec::{Spec, launcher_option, option};
 
 pub fn all() -> impl Iterator<Item = &'static Spec> {
     SECTIONS.iter().flat_map(|(_, options)| *options)
@@ -200,39 +132,34 @@ const ASSERTIONS: &[Spec] = &[
 const MEMORY: &[Spec] = &[
     option(
         "-Xmx -XX:MaxHeapSize=",
-        Joined("SIZE", Checked(|r, size| values::max_heap(size).map(|bytes| r.options.max_heap = bytes))),
+        Joined("SIZE", Checked(|r, text| max_heap(text).map(|bytes| r.options.max_heap = bytes))),
         "The largest heap, such as `512m` or `2g`",
     ),
     option(
         "-Xms -XX:InitialHeapSize=",
-        Joined("SIZE", Checked(|r, size| values::size(size).map(|n| r.options.initial_heap = (n != 0).then_some(n)))),
+        Joined("SIZE", Checked(|r, text| size(text).map(|n| r.options.initial_heap = (n != 0).then_some(n)))),
         "The heap at start-up",
     ),
     option(
         "-XX:MaxRAMPercentage=",
-        Joined("N", Checked(|r, share| values::percentage(share).map(|n| r.options.max_ram_percentage = Some(n)))),
+        Joined("N", Checked(|r, share| percentage(share).map(|n| r.options.max_ram_percentage = Some(n)))),
         "Without `-Xmx`, the largest heap as a share of memory",
     ),
     option(
         "-XX:MaxDirectMemorySize=",
-        Joined(
-            "SIZE",
-            Checked(|r, size| values::size(size).map(|n| r.set("sun.nio.MaxDirectMemorySize", &n.to_string()))),
-        ),
+        Joined("SIZE", Checked(|r, text| size(text).map(|n| r.set("sun.nio.MaxDirectMemorySize", &n.to_string())))),
         "The most memory in direct buffers. Default: the largest heap",
     ),
     option(
         "-Xss",
-        Joined("SIZE", Checked(|r, size| values::stack_size(values::size(size)?).map(|n| r.options.stack_size = n))),
+        Joined("SIZE", Checked(|r, text| stack_size(size(text)?).map(|n| r.options.stack_size = n))),
         "Each thread's stack",
     ),
     option(
         "-XX:ThreadStackSize=",
         Joined(
             "KILOBYTES",
-            Checked(|r, size| {
-                values::stack_size(values::size(size)?.saturating_mul(1024)).map(|bytes| r.options.stack_size = bytes)
-            }),
+            Checked(|r, text| stack_size(size(text)?.saturating_mul(1024)).map(|bytes| r.options.stack_size = bytes)),
         ),
         "The same as `-Xss`, in other units",
     ),
@@ -294,20 +221,12 @@ const COMPILATION: &[Spec] = &[
     ),
     option(
         "-XX:CompileThreshold=",
-        Joined(
-            "N",
-            Checked(|r, count| {
-                count.parse().map(|n| r.options.compile_threshold = Some(n)).context("expected a number")
-            }),
-        ),
+        Joined("N", Checked(|r, count| number(count).map(|n| r.options.compile_threshold = Some(n)))),
         "Compile a method after this many calls",
     ),
     option(
         "-XX:BackEdgeThreshold= -XX:Tier4BackEdgeThreshold=",
-        Joined(
-            "N",
-            Checked(|r, count| count.parse().map(|n| r.options.loop_threshold = Some(n)).context("expected a number")),
-        ),
+        Joined("N", Checked(|r, count| number(count).map(|n| r.options.loop_threshold = Some(n)))),
         "Compile a running loop after this many iterations",
     ),
     option(
@@ -317,15 +236,15 @@ const COMPILATION: &[Spec] = &[
     ),
     option(
         "-XX:ReservedCodeCacheSize=",
-        Joined("SIZE", Checked(|r, size| values::size(size).map(|bytes| r.options.code_cache_size = Some(bytes)))),
+        Joined("SIZE", Checked(|r, text| size(text).map(|bytes| r.options.code_cache_size = Some(bytes)))),
         "The most machine code to keep. Default and limit: `192m`",
     ),
     option(
         "-XX:DeoptimizeAt=",
-        Joined("FILE:LINE", Checked(|r, place| values::source_line(place).map(|at| r.options.deoptimize_at.push(at)))),
+        Joined("FILE:LINE", Checked(|r, place| source_line(place).map(|at| r.options.deoptimize_at.push(at)))),
         "Deoptimize when compiled code first reaches this line of `Name.java` or `pkg.Class`",
     ),
-    option("-XX:TieredStopAtLevel=", Joined("N", Checked(values::stop_at_level)), "With 0, the same as `-Xint`"),
+    option("-XX:TieredStopAtLevel=", Joined("N", Checked(stop_at_level)), "With 0, the same as `-Xint`"),
     option(
         "-XX:-DoEscapeAnalysis -XX:-EliminateAllocations",
         Switch(|r, on| r.set_pass("escape", on)),
@@ -348,7 +267,7 @@ const TESTING: &[Spec] = &[
     ),
     option(
         "-XX:StressSeed=",
-        Joined("N", Checked(|r, seed| seed.parse().map(|n| r.options.stress_seed = n).context("expected a number"))),
+        Joined("N", Checked(|r, seed| number(seed).map(|n| r.options.stress_seed = n))),
         "Choose other points for those two",
     ),
     option(
@@ -424,7 +343,7 @@ const TRACING: &[Spec] = &[
     ),
     option(
         "-Xlog",
-        Qualified("TAGS[:OUTPUT]", Checked(values::log)),
+        Qualified("TAGS[:OUTPUT]", Checked(log)),
         "Log `gc` to `stdout`, `stderr` or `file=FILE`, or `class+load` to `stdout`",
     ),
     option(

@@ -22,7 +22,7 @@ const USER_FOLDERS: [&str; 5] =
 
 const ADVICE: &str = "\
 flatjvm runs on the class library of JDK 25. Install it in one of these ways:
-    sudo apt install openjdk-25-jdk-headless      (Debian, Ubuntu)
+    sudo apt install openjdk-25-jdk-headless      (Debian 13, Ubuntu)
     sudo dnf install java-25-openjdk-devel        (Fedora, RHEL)
     conda install -c conda-forge openjdk=25
     unpack https://adoptium.net/temurin/releases/?version=25

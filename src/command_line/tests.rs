@@ -167,7 +167,7 @@ fn hotspots_flags_map_to_their_equivalents() {
 fn no_option_is_hidden_by_an_earlier_one() {
     for (index, option) in table::all().enumerate() {
         for name in option.names() {
-            assert_eq!(table::all().position(|first| attached_value(first, name).is_some()), Some(index), "{name}");
+            assert_eq!(table::all().position(|first| first.attached_value(name).is_some()), Some(index), "{name}");
         }
     }
 }

@@ -1,9 +1,15 @@
 //! The small languages of options' values: sizes, percentages and `-Xlog`.
 
+use std::str::FromStr;
+
 use anyhow::{Context, Result, ensure};
 use report::Destination;
 
 use crate::request::Request;
+
+pub fn number<T: FromStr>(text: &str) -> Result<T> {
+    text.parse().ok().context("expected a number")
+}
 
 /// A number of bytes, with an optional suffix `k`, `m`, `g` or `t`.
 pub fn size(text: &str) -> Result<usize> {
