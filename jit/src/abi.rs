@@ -18,8 +18,10 @@ pub const METADATA: Range<usize> = 0x1800_0000..0x2400_0000;
 /// The executable view of the code cache.
 pub const CODE: Range<usize> = 0x2400_0000..0x3000_0000;
 /// Inflated locks. Each starts with a word that is zero when it is free, and its owner's `thin_lock` when it is
-/// held once and nobody sleeps on it.
+/// held, with a flag among the age bits if somebody may sleep on it.
 pub const MONITORS: Range<usize> = 0x3000_0000..0x4000_0000;
+/// Where a monitor counts its owner's extra entries.
+pub const MONITOR_REENTRIES_OFFSET: usize = 4;
 pub const HEAP: Range<usize> = 0x4000_0000..0x8_0000_0000;
 
 pub const REFERENCE_SHIFT: u32 = 3;
@@ -44,8 +46,8 @@ pub const SPECIAL_FIELD: u32 = 1 << 30;
 
 /// The mark word: a 2-bit tag, the age, and a payload whose meaning depends on the tag.
 ///
-/// Locking swaps a mark that is zero apart from its age for `age | ThreadContext::thin_lock`, and
-/// unlocking swaps it back. Both need an atomic compare-and-swap, since a contender may inflate.
+/// Locking atomically swaps a mark that is zero apart from its age for `age | ThreadContext::thin_lock`. Nobody else
+/// changes a thin lock while its owner runs, so the owner re-enters and unlocks with plain stores.
 pub mod mark {
     pub const TAG: u32 = 0b11;
     /// The payload is the identity hash, or zero if there is none yet.

@@ -179,14 +179,29 @@ pub enum Helper {
     /// `(method, convention number) -> record`, which becomes the method's `dispatched`.
     Version,
     ThrowStackOverflow,
-    ThrowNullPointer,
-    ThrowDivisionByZero,
-    /// `(index, length)`
-    ThrowOutOfBounds,
-    /// `(object, class)`
-    ThrowClassCast,
+    /// `() -> exception`. This and the next three make an exception, and leave it to the caller to throw.
+    NullPointer,
+    /// `() -> exception`
+    DivisionByZero,
+    /// `(index, length) -> exception`
+    OutOfBounds,
+    /// `(object, class) -> exception`
+    ClassCast,
     /// `(receiver, interface)`
     ThrowNotImplemented,
     /// `(holder, offset)` of a null-restricted field.
     ThrowNullField,
+}
+
+impl Helper {
+    /// The class of the exception that it gives, if making one is all that it does.
+    pub fn exception_class(self) -> Option<&'static str> {
+        match self {
+            Self::NullPointer => Some("java/lang/NullPointerException"),
+            Self::DivisionByZero => Some("java/lang/ArithmeticException"),
+            Self::OutOfBounds => Some("java/lang/ArrayIndexOutOfBoundsException"),
+            Self::ClassCast => Some("java/lang/ClassCastException"),
+            _ => None,
+        }
+    }
 }

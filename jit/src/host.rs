@@ -190,8 +190,6 @@ pub enum LeafFunction {
 
     /// `(member, receiver to dispatch on or null) -> MethodId`, or 0 if the call must fail.
     MemberTarget,
-    /// `(mirror) -> ClassId`, or 0 for a primitive type.
-    ClassOfMirror,
     /// `(source, i32, target, i32, length) -> i32`: does `System.arraycopy` and gives 1, or leaves it to be done and gives
     /// 0 if the copy could fail or needs to allocate.
     TryArrayCopy,
@@ -249,6 +247,10 @@ pub trait Host {
 
     fn class(&self, class: ClassId) -> Rc<ClassInfo>;
     fn known_class(&self, class: KnownClass) -> ClassId;
+    /// A class of the boot loader, by its internal name, if it is loaded.
+    fn library_class(&self, name: &str) -> Option<ClassId>;
+    /// A field that such a class declares, or that the VM has added to it.
+    fn library_field(&self, class: &str, name: &str) -> Option<Field>;
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool;
     fn is_initialized(&self, class: ClassId) -> bool;
     /// Whether `Unsafe.allocateInstance` does no more than `new`.
@@ -266,6 +268,8 @@ pub trait Host {
     /// The class that one of the method's handlers catches, if it is loaded.
     fn caught_class(&self, method: MethodId, class: classfile::PoolIndex) -> Option<ClassId>;
 
+    /// Whether the program has started threads. Only speed may depend on it.
+    fn is_concurrent(&self) -> bool;
     fn profile(&self, site: Site) -> Profile;
     /// Taken and not taken; for a switch, each case and then the default.
     fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]>;

@@ -216,6 +216,10 @@ pub enum Progress {
     During,
 }
 
+/// No frame has this register. Entries for it come in pairs: an object, and how many times it must be locked, or
+/// if negative unlocked, to be held as often as the interpreter expects.
+pub const LOCK_CORRECTION: Reg = Reg(u16::MAX);
+
 pub struct FrameLayout {
     pub caller: Option<u32>,
     pub site: Site,

@@ -10,7 +10,7 @@ use crate::abi::{self, ClassId};
 use crate::analysis::Range;
 use crate::carries::top_bit_as_comparison;
 use crate::convention::UNBOXED;
-use crate::host::{Constant, Host, LeafFunction};
+use crate::host::{Constant, Host};
 use crate::ir::{Access, Comparison, Graph, Math, Node, Op, Record, Region, Test, Value, is_float};
 
 /// Gives the value that `node` is equal to, or else leaves it in its canonical form.
@@ -66,11 +66,6 @@ pub fn simplify(graph: &mut Graph, host: &dyn Host, node: &mut Node) -> Option<V
             };
             Some(if holds { node.args[1] } else { graph.int(0) })
         }
-        Op::Leaf(LeafFunction::ClassOfMirror) => match graph[first].op {
-            Op::Object(mirror) => Some(graph.class(host.class_of_mirror(mirror).unwrap_or(ClassId(0)))),
-            Op::Record(Record::Mirror) => Some(graph[first].args[0]),
-            _ => None,
-        },
         Op::Load(access) => {
             let access = fold_index(graph, node, access);
             node.op = Op::Load(access);

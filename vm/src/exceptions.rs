@@ -1,14 +1,15 @@
 //! Throwing, catching, and recording stack traces.
 
 use std::ops::ControlFlow;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use classfile::{BasicType, Bci};
 use jit::abi::MethodId;
+use smallvec::SmallVec;
 
 use crate::class::module::describe_origins;
 use crate::class::{Class, Method};
-use crate::heap::{Handle, Obj, Root};
+use crate::heap::{Address, Handle, Obj, Root};
 use crate::thread::Thread;
 use crate::thread::stack::JavaFrame;
 use crate::{boot_class, offset, strings, vm};
@@ -19,6 +20,17 @@ use crate::{boot_class, offset, strings, vm};
 pub struct Thrown(());
 
 pub type Result<T, E = Thrown> = std::result::Result<T, E>;
+
+/// Why an instruction throws, for the exceptions that can be hot.
+#[derive(Clone, Copy)]
+pub enum Fault<'a> {
+    NullPointer,
+    DivisionByZero,
+    /// The index and the length.
+    OutOfBounds(i32, usize),
+    /// The object's class, and the one that it is not.
+    ClassCast(&'a Class, &'a Class),
+}
 
 const DEEPEST_TRACE: usize = 1024;
 /// Marks the entries of a backtrace that come after a frame which it leaves out.
@@ -92,31 +104,53 @@ impl Thread {
         }
     }
 
+    /// The exception for a fault at the current instruction, as its constructor would leave it.
+    pub fn new_fault(&self, fault: Fault) -> Result<Obj> {
+        let new = |class: Result<&'static Class>, message: Option<&str>| {
+            let class = class?;
+            class.initialize(self)?;
+            self.new_error(class, message)
+        };
+        let exception = match fault {
+            Fault::NullPointer => {
+                let exception = new(boot_class!(self, "java/lang/NullPointerException"), None)?;
+                // The message is then worked out from the trace, if it is ever asked for.
+                exception.set(offset!("java/lang/NullPointerException", "extendedMessageState"), 1i32);
+                exception
+            }
+            Fault::DivisionByZero => new(boot_class!(self, "java/lang/ArithmeticException"), Some("/ by zero"))?,
+            Fault::OutOfBounds(index, length) => {
+                let message = format!("Index {index} out of bounds for length {length}");
+                new(boot_class!(self, "java/lang/ArrayIndexOutOfBoundsException"), Some(&message))?
+            }
+            Fault::ClassCast(class, target) => {
+                let origins = describe_origins(class, target);
+                let message = format!("class {class} cannot be cast to class {target} ({origins})");
+                new(boot_class!(self, "java/lang/ClassCastException"), Some(&message))?
+            }
+        };
+        Ok(exception.obj())
+    }
+
     #[cold]
+    fn throw_fault(&self, fault: Fault) -> Thrown {
+        self.throw_built(|| self.new_fault(fault).map(|exception| self.handle(exception)))
+    }
+
     pub fn throw_null_pointer(&self) -> Thrown {
-        self.throw_with("java/lang/NullPointerException", None)
+        self.throw_fault(Fault::NullPointer)
     }
 
-    #[cold]
     pub fn throw_out_of_bounds(&self, index: i32, length: usize) -> Thrown {
-        self.throw(
-            "java/lang/ArrayIndexOutOfBoundsException",
-            format!("Index {index} out of bounds for length {length}"),
-        )
+        self.throw_fault(Fault::OutOfBounds(index, length))
     }
 
-    #[cold]
     pub fn throw_division_by_zero(&self) -> Thrown {
-        self.throw("java/lang/ArithmeticException", "/ by zero")
+        self.throw_fault(Fault::DivisionByZero)
     }
 
-    #[cold]
     pub fn throw_class_cast(&self, object: Obj, target: &Class) -> Thrown {
-        let (class, origins) = (object.class(), describe_origins(object.class(), target));
-        self.throw(
-            "java/lang/ClassCastException",
-            format!("class {class} cannot be cast to class {target} ({origins})"),
-        )
+        self.throw_fault(Fault::ClassCast(object.class(), target))
     }
 
     #[cold]
@@ -125,20 +159,21 @@ impl Thread {
         self.throw("java/lang/IncompatibleClassChangeError", message)
     }
 
-    /// An error that is built without running Java code, for when there is no stack or heap to run it on.
+    /// A throwable that is built without running Java code: that is quicker, and there may be no stack to run it on.
     fn new_error(&self, class: &'static Class, message: Option<&str>) -> Result<Handle> {
         let error = self.handle(self.allocate_instance(class)?);
         error.set_ref(
             offset!("java/lang/Throwable", "detailMessage"),
             message.map(|it| strings::new(self, it)).transpose()?,
         );
+        static DEFAULTS: OnceLock<[(u32, Address); 2]> = OnceLock::new();
         let throwable = boot_class!(self, "java/lang/Throwable")?;
-        let constant = |name| throwable.declared_field(name).and_then(|field| field.static_address().load_ref());
-        error.obj().at(offset!("java/lang/Throwable", "stackTrace")).store_ref(constant("UNASSIGNED_STACK"));
-        error
-            .obj()
-            .at(offset!("java/lang/Throwable", "suppressedExceptions"))
-            .store_ref(constant("SUPPRESSED_SENTINEL"));
+        let defaults = DEFAULTS.get_or_init(|| {
+            let field = |name| throwable.declared_field(name).expect("JDK 25 has the field");
+            [("stackTrace", "UNASSIGNED_STACK"), ("suppressedExceptions", "SUPPRESSED_SENTINEL")]
+                .map(|(name, constant)| (field(name).offset, field(constant).static_address()))
+        });
+        defaults.iter().for_each(|&(offset, constant)| error.obj().at(offset).store_ref(constant.load_ref()));
         error.set_ref(offset!("java/lang/Throwable", "cause"), error);
         self.fill_in_stack_trace(error)?;
         Ok(error)
@@ -190,7 +225,7 @@ impl Thread {
     /// Records where the thread is, leaving out the throwable's own construction.
     pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
         let class = throwable.class();
-        let (mut frames, mut mark) = (Vec::new(), 0);
+        let (mut frames, mut mark) = (SmallVec::<[u64; 64]>::new(), 0);
         let mut skipped_names = &["fillInStackTrace", "<init>"][..];
         self.walk(|frame| {
             let method = frame.method;

@@ -32,7 +32,7 @@ impl Builder<'_> {
         self.null_check(array)?;
         let length = self.emit(Op::Length, Kind::Int, &[array]);
         let in_range = Comparison::new(index, Test::Below, length);
-        self.check(in_range, DeoptReason::RangeCheck, Helper::ThrowOutOfBounds, &[index, length])
+        self.check(in_range, DeoptReason::RangeCheck, Helper::OutOfBounds, &[index, length])
     }
 
     pub(super) fn element_type(&self, array: Value) -> RefType {

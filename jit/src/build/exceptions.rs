@@ -14,7 +14,7 @@ use crate::ir::{Comparison, Op, RefType, Value};
 use crate::metadata::Progress;
 
 impl Builder<'_> {
-    /// Continues where `comparison` holds. Elsewhere the instruction throws, as calling `thrower` does.
+    /// Continues where `comparison` holds. Elsewhere the instruction throws what `thrower` throws or gives.
     pub(super) fn check(
         &mut self,
         comparison: Comparison,
@@ -35,12 +35,23 @@ impl Builder<'_> {
         }
         let (holds, fails) = self.fork(comparison, ALMOST_ALWAYS);
         if self.resume(fails).is_ok() {
-            self.checkpoint();
+            let _ends_dead = self.fail(thrower, args);
+        }
+        self.resume(holds)
+    }
+
+    fn fail(&mut self, thrower: Helper, args: &[Value]) -> Step {
+        self.checkpoint();
+        let Some(class) = thrower.exception_class() else {
             let call = self.stateful(Op::Helper(thrower), None, args, Progress::During);
             self.catch_from(call, 1.0);
             self.effect(Op::Unreachable, &[]);
-        }
-        self.resume(holds)
+            return Err(Dead);
+        };
+        // Its class picks the handler, and if that ignores the exception, it is never made.
+        let exception = self.stateful(Op::Helper(thrower), Some(Kind::Ref), args, Progress::Before);
+        self.graph[exception].ty = self.host.library_class(class).map_or(RefType::NON_NULL, RefType::exactly);
+        self.throw(exception)
     }
 
     pub(super) fn null_reason(&self, ty: RefType) -> DeoptReason {
@@ -61,7 +72,7 @@ impl Builder<'_> {
         }
         let reason = self.null_reason(self.class_type(reference));
         let is_not_null = self.is_not_null(reference);
-        self.check(is_not_null, reason, Helper::ThrowNullPointer, &[])
+        self.check(is_not_null, reason, Helper::NullPointer, &[])
     }
 
     pub(super) fn call_helper(

@@ -128,7 +128,7 @@ impl Builder<'_> {
         }
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) && !is_float(kind) {
             let is_not_zero = self.compare_with(right, Test::Ne, 0);
-            self.check(is_not_zero, DeoptReason::DivisionByZero, Helper::ThrowDivisionByZero, &[])?;
+            self.check(is_not_zero, DeoptReason::DivisionByZero, Helper::DivisionByZero, &[])?;
         }
         Ok(self.binary(op, left, right))
     }

@@ -6,17 +6,18 @@ use report::DeoptReason;
 use super::control::ALMOST_ALWAYS;
 use super::raw_memory::RawAccess;
 use super::{Builder, Step};
-use crate::abi::{self, ClassFlags, ThreadContext};
+use crate::abi::{self, ClassFlags, ClassId, ThreadContext};
 use crate::host::{Constant, Dispatch, KnownClass, LeafFunction, MethodFlags, MethodInfo, Profile};
 use crate::ir::{Access, Comparison, Math, Op, Record, RefType, Region, Test, Value};
 use crate::metadata::Verdict;
-use crate::simplify::class_constant;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Intrinsic {
     /// The operation on the arguments as they are.
     Plain(Op),
     RotateRight,
+    Power,
+    RefersTo,
     ProfileBoolean,
     Nothing,
     KeepAlive,
@@ -46,6 +47,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
     let kinds = || method.parameters.iter().map(|parameter| parameter.ty.kind());
     let is_uniform = kinds().all(|kind| Some(kind) == kinds().next());
     Some(match (class, method.name) {
+        ("java.lang.Math", "pow") => Power,
         ("java.lang.Math" | "java.lang.StrictMath", name) if is_uniform => math(match name {
             "sqrt" => Math::Sqrt,
             "abs" => Math::Abs,
@@ -82,6 +84,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.Thread", "ensureMaterializedForStackWalk") | ("java.lang.ref.Reference", "reachabilityFence") => {
             KeepAlive
         }
+        ("java.lang.ref.Reference" | "java.lang.ref.PhantomReference", "refersTo0") => RefersTo,
         ("java.lang.Class", "isInstance") => IsInstance,
         ("java.lang.Class", "cast") => Cast,
         ("java.lang.Class", "isAssignableFrom") => IsAssignableFrom,
@@ -167,6 +170,17 @@ impl Builder<'_> {
                 let distance = self.emit(Op::Math(Math::Negate), Kind::Int, &args[1..]);
                 gives(self.emit(Op::Math(Math::RotateLeft), kind, &[args[0], distance]))
             }
+            Intrinsic::Power if self.graph.bits(args[1]) == Some(2f64.to_bits()) => {
+                gives(self.binary(BinaryOp::Mul, args[0], args[0]))
+            }
+            Intrinsic::Power => Ok(None),
+            Intrinsic::RefersTo => {
+                let field = self.host.library_field("java/lang/ref/Reference", "referent").expect("the library has it");
+                // A value is never a referent, so it need not be on the heap to be compared.
+                let (referent, other) =
+                    (self.load_field(args[0], &field)?, self.emit(Op::Handle, Kind::Ref, &args[1..]));
+                gives(self.truth(Comparison::new(referent, Test::Eq, other)))
+            }
             Intrinsic::ProfileBoolean => self.profile_boolean(args[0], args[1]),
             Intrinsic::Nothing => Ok(matches!(self.graph[args[0]].op, Op::Object(_)).then_some(None)),
             Intrinsic::KeepAlive => {
@@ -225,8 +239,7 @@ impl Builder<'_> {
                 gives(self.allocate_array(class, length)?)
             }
             Intrinsic::AllocateInstance => {
-                let class = self.emit(Op::Leaf(LeafFunction::ClassOfMirror), Kind::Int, &args[1..]);
-                let class = class_constant(&self.graph, class).filter(|&class| self.host.can_allocate_bare(class));
+                let class = self.mirrored_constant(args[1]).filter(|&class| self.host.can_allocate_bare(class));
                 Ok(class.map(|class| Some(self.allocate(class))))
             }
             Intrinsic::Raw(access) => self.raw_access(access, &args[1..], arms),
@@ -260,18 +273,29 @@ impl Builder<'_> {
         self.load(Access::at(BasicType::Ref, 0, Region::Constant), &[root], ty)
     }
 
+    fn mirrored_constant(&self, mirror: Value) -> Option<ClassId> {
+        if let Op::Object(mirror) = self.graph[mirror].op { self.host.class_of_mirror(mirror) } else { None }
+    }
+
+    /// The record that a `java.lang.Class`, which is not null, stands for.
+    fn mirrored(&mut self, mirror: Value) -> Value {
+        if let Some(class) = self.mirrored_constant(mirror) {
+            return self.graph.class(class);
+        }
+        let field = self.host.library_field("java/lang/Class", "vmclass").expect("the VM adds it");
+        self.load(Access::at(BasicType::Int, field.offset, Region::Constant), &[mirror], RefType::ANY)
+    }
+
     fn test_class(&mut self, intrinsic: Intrinsic, args: &[Value], arms: &mut Vec<super::Arm>) -> Attempt {
-        let (object, no) = (args[1], self.graph.int(0));
-        let target = self.emit(Op::Leaf(LeafFunction::ClassOfMirror), Kind::Int, &args[..1]);
+        let (mirror, object) = (args[0], args[1]);
         let unprofiled = Profile { null_seen: true, ..Profile::default() };
-        match (intrinsic, class_constant(&self.graph, target)) {
+        match (intrinsic, self.mirrored_constant(mirror)) {
             (Intrinsic::IsInstance, Some(class)) => {
                 let answers = self.instance_arms(object, class, &unprofiled);
                 self.join(&answers).map(Some)
             }
             (Intrinsic::IsInstance, None) => {
-                let is_primitive = Comparison::new(target, Test::Eq, no);
-                self.when(arms, is_primitive, 0.01, |_| Ok(Some(no)))?;
+                let (target, no) = (self.mirrored(mirror), self.graph.int(0));
                 self.unless_null(arms, object, None, Some(no))?;
                 let is_instance = self.is_instance_of_record(object, target);
                 gives(self.truth(is_instance))
@@ -280,10 +304,12 @@ impl Builder<'_> {
                 self.cast(object, class, &unprofiled)?;
                 gives(object)
             }
-            (Intrinsic::IsAssignableFrom, Some(class)) => {
-                let Op::Object(other) = self.graph[object].op else { return Ok(None) };
-                let holds = self.host.class_of_mirror(other).is_some_and(|other| self.host.is_subtype(other, class));
-                gives(self.graph.int(holds.into()))
+            (Intrinsic::IsAssignableFrom, _) if self.may_bet(DeoptReason::NullCheck) => {
+                let is_not_null = self.is_not_null(object);
+                self.guard(is_not_null, DeoptReason::NullCheck)?;
+                let [class, target] = [object, mirror].map(|mirror| self.mirrored(mirror));
+                let found = self.emit(Op::Supertype, Kind::Int, &[class, target]);
+                gives(self.truth(Comparison::new(found, Test::Eq, target)))
             }
             _ => Ok(None),
         }

@@ -111,7 +111,7 @@ impl Builder<'_> {
                 }
             }
             let (is_instance, record) = (builder.is_instance(object, class), builder.graph.class(class));
-            builder.check(is_instance, DeoptReason::ClassCheck, Helper::ThrowClassCast, &[object, record])?;
+            builder.check(is_instance, DeoptReason::ClassCheck, Helper::ClassCast, &[object, record])?;
             Ok(None)
         })?;
         self.refine(object, Some(class));

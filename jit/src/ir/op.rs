@@ -319,10 +319,7 @@ impl Op {
             ClassOf | Length | Record(_) | Supertype | SupertypeEntry => true,
             Load(access) => access.region == Region::Constant,
             Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Pure,
-            Leaf(function) => {
-                matches!(function, LeafFunction::FloatRemainder | LeafFunction::DoubleRemainder)
-                    || function == LeafFunction::ClassOfMirror
-            }
+            Leaf(function) => matches!(function, LeafFunction::FloatRemainder | LeafFunction::DoubleRemainder),
             _ => false,
         }
     }
@@ -332,6 +329,7 @@ impl Op {
         use Op::*;
         match self {
             Load(access) => access.region != Region::Any,
+            Helper(helper) => helper.exception_class().is_some(),
             Phi | Parameter(_) | Result(_) | New(_) | NewArray(_) | Boxed | SequenceLock | Interior => true,
             _ => self.is_pure() || self.floats(),
         }

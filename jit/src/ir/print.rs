@@ -147,8 +147,11 @@ impl Printer<'_> {
         let mut text = String::from("    ;");
         for state in std::iter::successors(Some(&self.graph[state]), |state| Some(&self.graph[state.caller?])) {
             let _ = write!(text, " {}:{}[", self.host.method(state.site.method).name, state.site.pc.0);
+            let name = |reg: classfile::Reg| {
+                if reg == crate::metadata::LOCK_CORRECTION { "lock".into() } else { format!("r{}", reg.0) }
+            };
             let registers: Vec<_> =
-                state.registers.iter().map(|&(reg, value)| format!("r{}={}", reg.0, self.operand(value))).collect();
+                state.registers.iter().map(|&(reg, value)| format!("{}={}", name(reg), self.operand(value))).collect();
             text += &(registers.join(" ") + "]");
         }
         text

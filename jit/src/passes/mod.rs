@@ -10,6 +10,7 @@ mod escape;
 mod guards;
 mod induction;
 mod licm;
+mod locks;
 mod merges;
 mod obstacles;
 mod peel;
@@ -101,6 +102,7 @@ pub const PIPELINE: &[Pass] = &[
     CSE.follow_up(),
     Pass::optional("address", address::run),
     Pass::optional("sink", sink::run),
+    Pass::optional("locks", locks::run), // last: it ties each state to its place
 ];
 
 /// Computes `op` at the end of `block`, unless it folds.

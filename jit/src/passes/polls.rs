@@ -60,9 +60,8 @@ fn remove_at_entry(graph: &mut Graph) -> bool {
 
 /// Whether one pass takes a short and bounded time.
 fn is_brief(graph: &Graph, body: &Loop) -> bool {
-    let can_take_long = |node: Value| {
-        matches!(graph[node].op, Op::Call(_) | Op::Helper(_) | Op::Leaf(_) | Op::NewArray(_) | Op::MonitorEnter)
-    };
+    let can_take_long =
+        |node: Value| matches!(graph[node].op, Op::Call(_) | Op::Helper(_) | Op::Leaf(_) | Op::NewArray(_));
     body.is_innermost && !body.nodes(graph).any(can_take_long)
 }
 

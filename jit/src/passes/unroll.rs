@@ -47,7 +47,12 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
 
 /// The size of a loop that allocates and calls nothing, beside which its test and jump would not matter.
 fn plain_size(graph: &Graph, body: &Loop) -> Option<usize> {
-    let is_slow = |node: Value| graph[node].op.is_safepoint() && graph[node].op != Op::Poll;
+    // The copies of a loop that always locks one object can share the lock.
+    let is_invariant = |value: Value| graph[value].block.is_none_or(|block| !body.blocks.contains(&block));
+    let is_slow = |node: Value| match graph[node].op {
+        Op::MonitorEnter | Op::MonitorExit => !is_invariant(graph[node].args[0]),
+        op => op.is_safepoint() && op != Op::Poll,
+    };
     size(graph, &body.blocks).filter(|_| body.is_innermost && !body.nodes(graph).any(is_slow))
 }
 

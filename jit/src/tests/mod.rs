@@ -3,6 +3,7 @@
 mod assembly;
 mod duplication;
 mod encoding;
+mod locks;
 mod loops;
 mod objects;
 mod redundancy;

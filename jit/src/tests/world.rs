@@ -223,6 +223,14 @@ impl Host for World {
         class_named(if matches!(class, KnownClass::PrimitiveArray(_)) { "int[]" } else { "Object" }).unwrap()
     }
 
+    fn library_class(&self, _: &str) -> Option<ClassId> {
+        None
+    }
+
+    fn library_field(&self, _: &str, _: &str) -> Option<Field> {
+        None
+    }
+
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool {
         class == of || Some(of) == class_named("Object")
     }
@@ -277,6 +285,10 @@ impl Host for World {
 
     fn caught_class(&self, _: MethodId, _: PoolIndex) -> Option<ClassId> {
         None
+    }
+
+    fn is_concurrent(&self) -> bool {
+        false
     }
 
     fn profile(&self, _: Site) -> Profile {

@@ -362,9 +362,9 @@ impl Emitter {
     pub fn slow_lock(&mut self, enters: bool, object: Rm) -> (Label, Label) {
         let (stub, helper) =
             if enters { (self.entries.lock, Helper::MonitorEnter) } else { (self.entries.unlock, Helper::MonitorExit) };
-        let (runtime, done) = self.slow_path(helper, None, |_| {});
+        let (runtime, done) = self.slow_path(helper, None, move |e| e.mov(Size::Qword, Self::transfer(0), object));
         let slow = self.out_of_line(move |e| {
-            e.mov(Size::Qword, Self::transfer(0), object);
+            e.mov(Size::Qword, SCRATCH, object);
             e.call_address(stub);
             e.jump_if(Cc::NE, runtime);
             e.jump(done);

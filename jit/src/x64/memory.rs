@@ -11,7 +11,7 @@ use super::assembler::{Alu, Cc, RAX, Rm, SCRATCH, Shift, Size, THREAD};
 use super::emit::Emitter;
 use super::lower::{Lowering, load_reference};
 use super::machine::{Base, Source, general};
-use crate::abi::{self, ClassId, ClassRecord, ThreadContext, mark};
+use crate::abi::{self, ClassId, ClassRecord, ThreadContext};
 use crate::convention::Helper;
 use crate::ir::{Access, Atomic, Op, Record, Region, Value, is_float};
 use crate::metadata::Cause;
@@ -30,10 +30,17 @@ fn compress(e: &mut Emitter, to: Rm, reference: Rm) {
     e.rotate_right(Size::Qword, to, reference, abi::REFERENCE_SHIFT);
 }
 
-fn mark_card(e: &mut Emitter, address: Rm) {
+/// One cache line has the cards of 32 KB of heap, so threads that always wrote them would fight over it.
+fn mark_card(e: &mut Emitter, address: Rm, is_concurrent: bool) {
     e.lea(Size::Qword, SCRATCH, address);
     e.shift(Shift::Shr, Size::Qword, SCRATCH, abi::CARD_SHIFT);
-    e.store_immediate(Size::Byte, SCRATCH.at(abi::CARD_TABLE.start), abi::DIRTY_CARD.into());
+    let (card, done) = (SCRATCH.at(abi::CARD_TABLE.start), e.label());
+    if is_concurrent {
+        e.test_bits(Size::Byte, card, abi::DIRTY_CARD.into());
+        e.jump_if(Cc::NE, done);
+    }
+    e.store_immediate(Size::Byte, card, abi::DIRTY_CARD.into());
+    e.bind(done);
 }
 
 impl Lowering<'_> {
@@ -153,6 +160,7 @@ impl Lowering<'_> {
             });
         }
         let (kind, value, needs_mark) = (access.ty.kind(), self.reg(value), !self.initializing.contains(self.node));
+        let is_concurrent = self.host.is_concurrent();
         self.emit(move |e, r| {
             let address = r.get(e, address);
             match kind {
@@ -160,7 +168,7 @@ impl Lowering<'_> {
                     compress(e, SCRATCH, r[value]);
                     e.mov(size, address, SCRATCH);
                     if needs_mark {
-                        mark_card(e, address);
+                        mark_card(e, address, is_concurrent);
                     }
                 }
                 _ if is_float(kind) => e.mov_float(size, address, r[value]),
@@ -174,6 +182,7 @@ impl Lowering<'_> {
         let (first, second) = (self.reg_throughout(args[2]), args.get(3).map(|&new| self.reg_throughout(new)));
         self.def_fixed(general(0), OperandPos::Late);
         let (size, is_reference) = (size_in_memory(ty), ty == BasicType::Ref);
+        let is_concurrent = self.host.is_concurrent();
         self.emit(move |e, r| {
             let address = r[base].indexed(r[offset], 1);
             let mut fetch = |to: Rm, from: Rm| if is_reference { compress(e, to, from) } else { e.mov(size, to, from) };
@@ -186,7 +195,7 @@ impl Lowering<'_> {
             }
             if is_reference {
                 e.shift(Shift::Shl, Size::Qword, RAX, abi::REFERENCE_SHIFT);
-                mark_card(e, address);
+                mark_card(e, address, is_concurrent);
             }
         });
     }
@@ -273,26 +282,6 @@ impl Lowering<'_> {
             e.mov(Size::Qword, THREAD.at(TOP), SCRATCH);
             e.store_immediate(Size::Dword, object.at(abi::CLASS_OFFSET as usize), class.0 as i32);
             length.inspect(|&length| e.mov(Size::Dword, object.at(abi::ARRAY_LENGTH_OFFSET as usize), length));
-            e.bind(done);
-        });
-    }
-
-    /// Swaps between a mark that is zero apart from its age and one that this thread has locked once.
-    pub fn monitor(&mut self, enters: bool, object: Value) {
-        let object = self.reg_throughout(object);
-        self.temporary(Some(general(0)));
-        self.stop(Cause::Call { result: None });
-        self.emit(move |e, r| {
-            let object = r[object];
-            let (slow, done) = e.slow_lock(enters, object);
-            let (unlocked, locked) = if enters { (RAX, SCRATCH) } else { (SCRATCH, RAX) };
-            let header = object.at(abi::MARK_OFFSET as usize);
-            e.mov(Size::Dword, unlocked, header);
-            e.alu_immediate(Alu::And, Size::Dword, unlocked, mark::AGE as i32);
-            e.mov(Size::Dword, locked, THREAD.at(offset_of!(ThreadContext, thin_lock)));
-            e.alu(Alu::Or, Size::Dword, locked, unlocked);
-            e.locked_compare_exchange(Size::Dword, header, SCRATCH);
-            e.jump_if(Cc::NE, slow);
             e.bind(done);
         });
     }

@@ -23,7 +23,7 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
 fn object(name: &str) -> Option<Raw> {
     match name {
         "getClass" => bind(|this: Obj| this.class()),
-        "hashCode" => bind(|thread: Env, this: Obj| thread.identity_hash(this)),
+        "hashCode" => bind(|thread: Env, this: Handle| thread.identity_hash(this)),
         "clone" => bind(|thread: Env, this: Handle| arrays::clone(thread, this)),
         "notify" => bind(|thread: Env, this: Obj| thread.notify(this, 1)),
         "notifyAll" => bind(|thread: Env, this: Obj| thread.notify(this, usize::MAX)),
@@ -81,7 +81,7 @@ pub fn superclass(class: &'static Class) -> Option<&'static Class> {
     class.superclass.filter(|_| !class.is_interface())
 }
 
-fn access_flags(class: &'static Class) -> i32 {
+pub fn access_flags(class: &'static Class) -> i32 {
     if class.element().is_some() { 0 } else { (class.flags.bits() & 0x7fff).into() }
 }
 

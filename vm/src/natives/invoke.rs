@@ -163,7 +163,7 @@ fn link(thread: Env, member: Handle, accessor: Option<&'static Class>) -> Result
 fn set_target(thread: Env, site: Handle, target: Option<Handle>) {
     site.set_ref(offset!("java/lang/invoke/CallSite", "target"), target);
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-    crate::tier2::call_site_changed(thread, site.obj());
+    crate::tier2::call_site_changed(thread, site);
 }
 
 /// What the library's assertions expect: an index that is negative for a direct call, and a target.

@@ -13,10 +13,10 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
             bind(|thread: Env, from, start, to, target, length| arrays::copy(thread, from, start, to, target, length))
         }
         ("java/lang/System", "identityHashCode") => {
-            bind(|thread: Env, object: Option<Obj>| object.map(|object| thread.identity_hash(object)))
+            bind(|thread: Env, object: Option<Handle>| object.map(|object| thread.identity_hash(object)))
         }
         ("java/lang/System", "nanoTime") | ("jdk/internal/perf/Perf", "highResCounter") => bind(nano_time),
-        ("java/lang/System", "currentTimeMillis") => bind(|| (epoch_nanos() / 1_000_000) as i64),
+        ("java/lang/System", "currentTimeMillis") => bind(epoch_millis),
         ("java/lang/String", "intern") => bind(strings::intern),
         ("java/lang/Float" | "java/lang/Double", _) => bind(|bits: u64| bits),
         ("java/lang/Runtime", "availableProcessors") => bind(processors),
@@ -91,6 +91,10 @@ fn reference(name: &str) -> Option<Raw> {
 
 pub fn nano_time() -> i64 {
     read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+pub fn epoch_millis() -> i64 {
+    read_clock(libc::CLOCK_REALTIME).unwrap_or_default().div_euclid(1_000_000)
 }
 
 /// In nanoseconds.

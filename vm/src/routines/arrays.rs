@@ -1,14 +1,11 @@
-//! Hashing, comparing, copying and sorting arrays.
+//! Hashing, comparing and copying arrays.
 
 use jit::abi::ClassFlags;
 
-use super::{Routine, part, routines};
+use super::{Routine, part, raw, routines};
 use crate::class::Class;
-use crate::heap::{Address, Obj, Scalar};
+use crate::heap::Obj;
 use crate::thread::Thread;
-
-/// A routine holds up a collection while it runs, so the library partitions longer ranges first.
-const LONGEST_SORT: usize = 1 << 17;
 
 pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
     Some(match class {
@@ -28,7 +25,7 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
             // Gives the index of the first difference, or the complement of how many are left unchecked: none.
             Reads "vectorizedMismatch" "(Ljava/lang/Object;JLjava/lang/Object;JII)I"
             |left: u64, left_offset: u64, right: u64, right_offset: u64, length: usize, shift: usize| {
-                let bytes = |base: u64, offset| &*Address(base.wrapping_add(offset) as usize).slice(length << shift);
+                let bytes = |base, offset| &*raw(base, offset).slice(length << shift);
                 let equal = common_prefix(bytes(left, left_offset), bytes(right, right_offset)) >> shift;
                 Some(if equal == length { !0 } else { equal as i32 })
             };
@@ -46,12 +43,6 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
                 Thread::current()?.allocate_array_from_buffer(Class::from_mirror(element).existing_array_class()?.id, length)
             };
             Reads "getLength" "(Ljava/lang/Object;)I" |array: Obj| array.has(ClassFlags::ARRAY).then(|| array.length() as i32);
-        },
-        "java/util/DualPivotQuicksort" => routines! {
-            Writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[IIII)V"
-            |_sorter: u64, array: Obj, _depth: i32, start: usize, end: usize| sort::<i32>(array, start, end);
-            Writes "sort" "(Ljava/util/DualPivotQuicksort$Sorter;[JIII)V"
-            |_sorter: u64, array: Obj, _depth: i32, start: usize, end: usize| sort::<i64>(array, start, end);
         },
         _ => return None,
     })
@@ -100,8 +91,4 @@ pub(super) fn copy_range(array: Obj, start: i32, length: i32, class: &Class) -> 
     let available = (array.length() as i32).checked_sub(start)?;
     let copy = class.element().and(Thread::current())?.allocate_array_from_buffer(class.id, length)?;
     crate::arrays::try_copy(array, start, copy, 0, length.min(available)).then_some(copy)
-}
-
-fn sort<T: Scalar + Ord>(array: Obj, start: usize, end: usize) -> Option<()> {
-    array.elements::<T>().get_mut(start..end).filter(|range| range.len() <= LONGEST_SORT).map(<[T]>::sort_unstable)
 }

@@ -1,6 +1,6 @@
 //! Checksums and message digests, from crates that use the processor's instructions for them.
 
-use super::{Routine, part, routines};
+use super::{Routine, part, raw, routines};
 use crate::heap::{Address, Obj, Scalar};
 use crate::offset;
 
@@ -12,7 +12,29 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
                 crc32(crc, part(bytes, start, length)?)
             };
             Reads "updateByteBuffer0" "(IJII)I" |crc: i32, address: u64, start: usize, length: usize| {
-                crc32(crc, (Address(address as usize) + start).slice(length))
+                crc32(crc, raw(address, start as u64).slice(length))
+            };
+        },
+        // This one keeps its sum inverted, and takes an end in place of a length.
+        "java/util/zip/CRC32C" => routines! {
+            Reads "updateBytes" "(I[BII)I" |crc: i32, bytes: Obj, start: usize, end: usize| {
+                crc32c(crc, bytes.elements().get(start..end)?)
+            };
+            Reads "updateDirectByteBuffer" "(IJII)I" |crc: i32, address: u64, start: usize, end: usize| {
+                crc32c(crc, raw(address, start as u64).slice(end.checked_sub(start)?))
+            };
+        },
+        "java/util/zip/Adler32" => routines! {
+            Reads "updateBytes" "(I[BII)I" |sum: i32, bytes: Obj, start: usize, length: usize| {
+                adler32(sum, part(bytes, start, length)?)
+            };
+            Reads "updateByteBuffer" "(IJII)I" |sum: i32, address: u64, start: usize, length: usize| {
+                adler32(sum, raw(address, start as u64).slice(length))
+            };
+        },
+        "sun/security/provider/MD5" => routines! {
+            Writes "implCompress0" "([BI)V" |this: Obj, bytes: Obj, start: usize| {
+                compress(this.at(offset!("sun/security/provider/MD5", "state")), bytes, start, md5::block_api::compress)
             };
         },
         "sun/security/provider/SHA" => routines! {
@@ -38,6 +60,16 @@ fn crc32(crc: i32, bytes: &[u8]) -> Option<i32> {
     let mut hasher = crc32fast::Hasher::new_with_initial(crc as u32);
     hasher.update(bytes);
     Some(hasher.finalize() as i32)
+}
+
+fn crc32c(crc: i32, bytes: &[u8]) -> Option<i32> {
+    Some(!crc32c::crc32c_append(!crc as u32, bytes) as i32)
+}
+
+fn adler32(sum: i32, bytes: &[u8]) -> Option<i32> {
+    let mut hasher = simd_adler32::Adler32::from_checksum(sum as u32);
+    hasher.write(bytes);
+    Some(hasher.finish() as i32)
 }
 
 /// Folds one block into the array that the field at `state` holds.

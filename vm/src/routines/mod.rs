@@ -5,16 +5,18 @@
 
 mod arrays;
 mod big_integers;
+mod ciphers;
 mod digests;
 mod math;
 mod objects;
+mod sorting;
 mod strings;
 
 use classfile::Kind;
 use jit::host::{Effect, ROUTINE_DECLINED};
 
 use crate::class::Method;
-use crate::heap::{Obj, Scalar};
+use crate::heap::{Address, Obj, Scalar};
 
 pub struct Routine {
     name: &'static str,
@@ -27,7 +29,8 @@ pub struct Routine {
 /// The routines for the methods of a boot class.
 pub fn of_class(name: &str) -> &'static [Routine] {
     let is_supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
-    let areas = [strings::of, arrays::of, objects::of, math::of, big_integers::of, digests::of];
+    let areas =
+        [strings::of, arrays::of, sorting::of, objects::of, math::of, big_integers::of, digests::of, ciphers::of];
     areas.iter().find_map(|of| of(name)).filter(|_| is_supported).unwrap_or_default()
 }
 
@@ -94,7 +97,8 @@ conversions!(IntoWord into_word(self: Self) -> u64 {
 macro_rules! routines {
     ($($effect:ident $name:literal $descriptor:literal |$($parameter:ident: $ty:ty),*| $body:expr;)*) => {
         const { &[$({
-            #[target_feature(enable = "avx2,bmi2")]
+            // Only `ciphers` uses AES, and it checks for that.
+            #[target_feature(enable = "avx2,bmi2,aes")]
             extern "C" fn function(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -> u64 {
                 let mut _words = [a, b, c, d, e, f].into_iter();
                 let mut run = || {
@@ -114,6 +118,12 @@ use routines;
 #[inline(always)]
 fn part<'a, T: Scalar>(array: Obj, start: usize, length: usize) -> Option<&'a mut [T]> {
     array.elements().get_mut(start..start + length)
+}
+
+/// An address as `Unsafe` takes it: an object or null, and an offset.
+#[inline(always)]
+fn raw(base: u64, offset: u64) -> Address {
+    Address(base.wrapping_add(offset) as usize)
 }
 
 /// The index of the first element that is not `wanted`, or the length. Whole chunks are tested at once.

@@ -2,38 +2,48 @@
 
 use jit::abi::{ClassFlags, HEADER_SIZE};
 
-use super::{Routine, routines};
+use super::{Routine, raw, routines};
 use crate::class::Class;
-use crate::heap::{Obj, references};
+use crate::heap::Obj;
+use crate::natives;
 use crate::thread::Thread;
 
 pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
     Some(match class {
         "java/lang/Object" => routines! {
-            Reads "hashCode" "()I" |this: Obj| Some(Thread::current()?.identity_hash(this));
+            Reads "hashCode" "()I" |this: Obj| Thread::current()?.try_identity_hash(this).ok();
+            Writes "notify" "()V" |this: Obj| Thread::current()?.try_notify(this, 1).then_some(());
+            Writes "notifyAll" "()V" |this: Obj| Thread::current()?.try_notify(this, usize::MAX).then_some(());
             Reads "clone" "()Ljava/lang/Object;" |this: Obj| clone(this);
         },
         "java/lang/System" => routines! {
-            Reads "identityHashCode" "(Ljava/lang/Object;)I" |object: Obj| Some(Thread::current()?.identity_hash(object));
-            Writes "nanoTime" "()J" | | Some(crate::natives::nano_time());
+            Reads "identityHashCode" "(Ljava/lang/Object;)I" |object: Obj| Thread::current()?.try_identity_hash(object).ok();
+            Writes "nanoTime" "()J" | | Some(natives::nano_time());
+            Writes "currentTimeMillis" "()J" | | Some(natives::epoch_millis());
+        },
+        "java/lang/Thread" => routines! {
+            Reads "scopedValueCache" "()[Ljava/lang/Object;" | | Thread::current()?.scoped_value_cache.get();
+        },
+        "jdk/internal/misc/Unsafe" => routines! {
+            Writes "copyMemory0" "(Ljava/lang/Object;JLjava/lang/Object;JJ)V"
+            |_unsafe: u64, from: u64, from_offset: u64, to: u64, to_offset: u64, bytes: u64| {
+                raw(to, to_offset).copy_from(raw(from, from_offset), bytes as usize);
+                Some(())
+            };
+            Writes "setMemory0" "(Ljava/lang/Object;JJB)V" |_unsafe: u64, to: u64, offset: u64, bytes: u64, byte: i32| {
+                raw(to, offset).fill(byte as u8, bytes as usize);
+                Some(())
+            };
         },
         "java/lang/Class" => routines! {
-            Pure "isAssignableFrom" "(Ljava/lang/Class;)Z" |this: Obj, other: Obj| {
-                Some(Class::from_mirror(other).is_subtype_of(Class::from_mirror(this)))
-            };
             Pure "isHidden" "()Z" |this: Obj| Some(Class::from_mirror(this).is_hidden);
             Pure "getSuperclass" "()Ljava/lang/Class;" |this: Obj| {
-                Some(Some(Class::from_mirror(this)).filter(|class| !class.is_interface())?.superclass?.mirror().obj())
+                Some(natives::superclass(Class::from_mirror(this))?.mirror().obj())
             };
         },
         "jdk/internal/reflect/Reflection" => routines! {
             Pure "getClassAccessFlags" "(Ljava/lang/Class;)I" |class: Obj| {
-                Some(i32::from(Class::from_mirror(class).file()?.flags.bits()))
-            };
-        },
-        "java/lang/ref/Reference" | "java/lang/ref/PhantomReference" => routines! {
-            Reads "refersTo0" "(Ljava/lang/Object;)Z" |this: Obj, other: Option<Obj>| {
-                Some(references::referent(this).load_ref() == other)
+                Some(natives::access_flags(Class::from_mirror(class)))
             };
         },
         "java/lang/IdentityException" => routines! {

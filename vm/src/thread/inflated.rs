@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use jit::abi::{MONITORS, mark};
+use jit::abi::{MONITOR_REENTRIES_OFFSET, MONITORS, mark};
 use parking_lot::Mutex;
 
 use super::{Status, Thread};
@@ -13,8 +13,11 @@ use crate::heap::{Obj, Root};
 
 /// In the lock word: a thread may be asleep on it.
 const CONTENDED: u32 = 1 << mark::AGE_SHIFT;
-/// In the lock word: the owner holds it more than once.
-const REENTERED: u32 = 2 << mark::AGE_SHIFT;
+
+/// The most pauses between two attempts at a lock, before the thread sleeps.
+const BRIEF: u32 = 128;
+/// The same before it inflates a thin lock, which costs more and is for good.
+pub(super) const PATIENT: u32 = 512;
 
 pub(super) struct Waiter {
     pub thread: &'static Thread,
@@ -23,9 +26,10 @@ pub(super) struct Waiter {
 
 #[repr(C, align(32))]
 pub(super) struct Monitor {
-    /// As [`MONITORS`] describes it. Either flag sends compiled code to the runtime.
+    /// As [`MONITORS`] describes it.
     word: AtomicU32,
-    reentries: AtomicU32,
+    /// Only for the owner.
+    pub reentries: AtomicU32,
     pub hash: AtomicU32,
     object: Root,
     #[expect(clippy::box_collection, reason = "a monitor must fit the alignment of a mark's payload")]
@@ -33,6 +37,7 @@ pub(super) struct Monitor {
 }
 
 const _: () = assert!(size_of::<Monitor>() == 1 << mark::PAYLOAD_SHIFT);
+const _: () = assert!(std::mem::offset_of!(Monitor, reentries) == MONITOR_REENTRIES_OFFSET);
 
 struct Supply {
     top: usize,
@@ -49,9 +54,9 @@ pub fn forget_dead() {
 }
 
 /// Tries `attempt` for a few microseconds, less and less often, so that the owner keeps the lock's cache line.
-pub(super) fn spin(mut attempt: impl FnMut() -> bool) -> bool {
+pub(super) fn spin(most_pauses: u32, mut attempt: impl FnMut() -> bool) -> bool {
     attempt()
-        || (4..8).any(|round| {
+        || (3..=most_pauses.ilog2()).any(|round| {
             (0..1 << round).for_each(|_| std::hint::spin_loop());
             attempt()
         })
@@ -84,22 +89,23 @@ impl Monitor {
         })
     }
 
-    /// The object's monitor, which takes over whatever its mark holds.
-    pub fn of(object: Obj) -> &'static Monitor {
+    /// The object's monitor, which takes over whatever its mark holds. `None` if that is a thin lock whose owner is
+    /// not `idle_owner`: the current thread, or one that is stopped.
+    pub fn of(object: Obj, idle_owner: u32) -> Option<&'static Monitor> {
         loop {
             let header = object.mark().load(Acquire);
-            if let Some(monitor) = Monitor::named_by(header) {
-                return monitor;
+            let is_thin = header & mark::TAG == mark::THIN;
+            if header & mark::TAG == mark::INFLATED || is_thin && header & mark::THIN_OWNER != idle_owner {
+                return Monitor::named_by(header);
             }
             let monitor = Monitor::unused();
-            let is_thin = header & mark::TAG == mark::THIN;
-            monitor.word.store(if is_thin { header & mark::THIN_OWNER } else { 0 }, Relaxed);
-            monitor.set_reentries(if is_thin { (header & mark::REENTRIES) / mark::REENTRY } else { 0 });
+            monitor.word.store(if is_thin { idle_owner } else { 0 }, Relaxed);
+            monitor.reentries.store(if is_thin { (header & mark::REENTRIES) / mark::REENTRY } else { 0 }, Relaxed);
             monitor.hash.store(if is_thin { 0 } else { header >> mark::PAYLOAD_SHIFT }, Relaxed);
             let inflated = std::ptr::from_ref(monitor) as u32 | header & mark::AGE | mark::INFLATED;
             if object.mark().compare_exchange(header, inflated, Release, Relaxed).is_ok() {
                 monitor.object.set(Some(object));
-                return monitor;
+                return Some(monitor);
             }
             SUPPLY.lock().unused.push(monitor);
         }
@@ -109,20 +115,13 @@ impl Monitor {
         self.word.load(Relaxed) & mark::THIN_OWNER == thread.context.thin_lock
     }
 
-    pub fn reentries(&self) -> u32 {
-        self.reentries.load(Relaxed)
-    }
-
-    /// Only for the owner.
-    pub fn set_reentries(&self, count: u32) {
-        self.reentries.store(count, Relaxed);
-        if (count > 0) != (self.word.load(Relaxed) & REENTERED != 0) {
-            self.word.fetch_xor(REENTERED, Relaxed);
+    /// Takes the monitor if it is free, or once more if it is the thread's.
+    pub fn try_enter(&self, thread: &Thread) -> bool {
+        if !self.is_owned_by(thread) {
+            return self.take_if_free(thread.context.thin_lock);
         }
-    }
-
-    pub fn try_acquire(&self, thread: &Thread) -> bool {
-        self.take_if_free(thread.context.thin_lock)
+        self.reentries.store(self.reentries.load(Relaxed) + 1, Relaxed);
+        true
     }
 
     fn take_if_free(&self, word: u32) -> bool {
@@ -131,12 +130,12 @@ impl Monitor {
 
     /// The caller keeps the object alive.
     pub fn acquire(&self, thread: &Thread) {
-        if spin(|| self.try_acquire(thread)) {
+        if spin(BRIEF, || self.take_if_free(thread.context.thin_lock)) {
             return;
         }
         thread.blocking_as(Status::Blocked, || {
             // Others may be asleep too, so a thread that gets this far passes the flag on.
-            while !spin(|| self.take_if_free(thread.context.thin_lock | CONTENDED)) {
+            while !spin(BRIEF, || self.take_if_free(thread.context.thin_lock | CONTENDED)) {
                 if let Ok(word) =
                     self.word.fetch_update(Relaxed, Relaxed, |word| (word != 0).then_some(word | CONTENDED))
                 {
@@ -146,11 +145,12 @@ impl Monitor {
         });
     }
 
-    /// Gives up every entry.
-    pub fn release(&self) {
-        self.reentries.store(0, Relaxed);
-        if self.word.swap(0, Release) & CONTENDED != 0 {
-            atomic_wait::wake_one(&self.word);
+    /// Gives up one of the owner's entries.
+    pub fn leave(&self) {
+        match self.reentries.load(Relaxed) {
+            0 if self.word.swap(0, Release) & CONTENDED != 0 => atomic_wait::wake_one(&self.word),
+            0 => {}
+            reentries => self.reentries.store(reentries - 1, Relaxed),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -17,6 +17,7 @@ const NATIVE_RESERVE: usize = 256 << 10;
 
 static POOL: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 static CENSUS: Mutex<Census> = Mutex::new(Census { non_daemons: 0, live: 0, peak: 0, started: 0 });
+static IS_CONCURRENT: AtomicBool = AtomicBool::new(false);
 static NON_DAEMON_ENDED: Condvar = Condvar::new();
 
 /// Counts of the threads that have a `java.lang.Thread`.
@@ -29,6 +30,11 @@ pub struct Census {
 
 pub fn census() -> MutexGuard<'static, Census> {
     CENSUS.lock()
+}
+
+/// Whether the program has started a thread of its own, and not only the library's housekeepers.
+pub fn is_concurrent() -> bool {
+    IS_CONCURRENT.load(Relaxed)
 }
 
 /// Frames here are larger than HotSpot's, and a program should recurse as deeply for the same `-Xss`.
@@ -178,6 +184,10 @@ impl Thread {
         let requested = holder.map(|it| it.at(offset!("java/lang/Thread$FieldHolder", "stackSize")).load::<i64>());
         let bytes = stack_bytes(requested.filter(|&size| size > 0).map(|size| size as usize));
         let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust).unwrap_or_default();
+        let class = object.class().name;
+        if !class.starts_with("java/lang/ref/") && class != "jdk/internal/misc/InnocuousThread" {
+            IS_CONCURRENT.store(true, Relaxed);
+        }
         let started = Thread::obtain(bytes).and_then(|thread| {
             // It must be among the live threads as soon as `start` returns, though it may not have run yet.
             self.all_threads().push(thread);

@@ -2,6 +2,9 @@
 //!
 //! An uncontended lock is thin: the owner's number in the mark. Contention, waiting, or needing both a
 //! lock and a hash inflates it to a monitor, which the object then keeps until it dies.
+//!
+//! Only taking a thin lock is atomic. The owner changes it with plain stores, so any other thread that must inflate
+//! it stops the owner first.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,7 +14,7 @@ use std::time::Duration;
 use jit::abi::ClassFlags;
 use jit::abi::mark::{self, THIN_OWNER};
 
-use super::inflated::{Monitor, Waiter, spin};
+use super::inflated::{Monitor, PATIENT, Waiter, spin};
 use super::{Status, Thread};
 use crate::heap::{Handle, Obj};
 use crate::{Result, Thrown, values};
@@ -29,15 +32,10 @@ impl Thread {
         if header & !mark::AGE == 0 {
             !object.has(ClassFlags::VALUE) && swap_mark(object, header, header | self.context.thin_lock)
         } else if header & THIN_OWNER == self.context.thin_lock {
-            header & mark::REENTRIES != mark::REENTRIES && swap_mark(object, header, header + mark::REENTRY)
-        } else if let Some(monitor) = Monitor::named_by(header) {
-            if monitor.is_owned_by(self) {
-                monitor.set_reentries(monitor.reentries() + 1);
-                return true;
-            }
-            monitor.try_acquire(self)
+            let has_room = header & mark::REENTRIES != mark::REENTRIES;
+            has_room.then(|| object.mark().store(header + mark::REENTRY, Relaxed)).is_some()
         } else {
-            false
+            Monitor::named_by(header).is_some_and(|monitor| monitor.try_enter(self))
         }
     }
 
@@ -46,17 +44,34 @@ impl Thread {
             let message = format!("Cannot synchronize on an instance of value class {}", object.class());
             return Err(self.throw("java/lang/IdentityException", message));
         }
-        let is_thin = object.mark().load(Relaxed) & mark::TAG == mark::THIN;
-        if self.try_lock(object) || is_thin && spin(|| self.try_lock(object)) {
+        let is_rival = |header| header & mark::TAG == mark::THIN && header & THIN_OWNER != self.context.thin_lock;
+        if self.try_lock(object) || is_rival(object.mark().load(Relaxed)) && spin(PATIENT, || self.try_lock(object)) {
             return Ok(());
         }
-        let monitor = Monitor::of(object);
-        if !self.try_lock(object) {
-            self.activity.awaited.set(Some(object));
-            monitor.acquire(self);
-            self.activity.awaited.set(None);
-        }
+        self.scope(|| {
+            let object = self.handle(object);
+            let monitor = self.inflate(object);
+            if !monitor.try_enter(self) {
+                self.activity.awaited.set(Some(object.obj()));
+                monitor.acquire(self);
+                self.activity.awaited.set(None);
+            }
+        });
         Ok(())
+    }
+
+    /// Reaches a safepoint only if another thread holds the object's thin lock.
+    fn inflate(&self, object: Handle) -> &'static Monitor {
+        loop {
+            let owner = object.obj().mark().load(Relaxed) & THIN_OWNER;
+            let with_owner_stopped =
+                || self.stop_threads(|thread| thread.context.thin_lock == owner, |_| Monitor::of(object.obj(), owner));
+            let is_thin = owner & mark::TAG == mark::THIN;
+            let monitor = Monitor::of(object.obj(), self.context.thin_lock);
+            if let Some(monitor) = monitor.or_else(|| is_thin.then(with_owner_stopped)?) {
+                return monitor;
+            }
+        }
     }
 
     /// Unlocks without reaching a safepoint. False if this thread does not hold the lock.
@@ -65,18 +80,10 @@ impl Thread {
         let header = object.mark().load(Acquire);
         if header & THIN_OWNER == self.context.thin_lock {
             let released = if header & mark::REENTRIES == 0 { header & mark::AGE } else { header - mark::REENTRY };
-            if swap_mark(object, header, released) {
-                return true;
-            }
+            object.mark().store(released, Release);
+            return true;
         }
-        let Some(monitor) = Monitor::named_by(object.mark().load(Acquire)).filter(|m| m.is_owned_by(self)) else {
-            return false;
-        };
-        match monitor.reentries() {
-            0 => monitor.release(),
-            reentries => monitor.set_reentries(reentries - 1),
-        }
-        true
+        Monitor::named_by(header).filter(|monitor| monitor.is_owned_by(self)).map(Monitor::leave).is_some()
     }
 
     pub fn unlock(&self, object: Obj) -> Result<()> {
@@ -104,17 +111,17 @@ impl Thread {
             return Err(self.throw_not_owner());
         }
         self.check_interrupt(None)?;
-        let monitor = Monitor::of(object.obj());
+        let monitor = self.inflate(object);
         let waiter = Arc::new(Waiter { thread: self, notified: AtomicBool::new(false) });
         monitor.waiters.lock().get_or_insert_default().push_back(waiter.clone());
-        let reentries = monitor.reentries();
-        monitor.release();
+        let reentries = monitor.reentries.swap(0, Relaxed);
+        monitor.leave();
         let status = if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting };
         self.activity.awaited.set(Some(object.obj()));
         self.wait_until(status, timeout, || waiter.notified.load(Acquire));
         monitor.acquire(self);
         self.activity.awaited.set(None);
-        monitor.set_reentries(reentries);
+        monitor.reentries.store(reentries, Relaxed);
         // A thread that was both notified and interrupted returns normally, or the notification would be lost.
         if waiter.notified.load(Acquire) {
             return Ok(());
@@ -125,8 +132,14 @@ impl Thread {
 
     /// Wakes up to `count` of the threads that wait on `object`, longest waiting first.
     pub fn notify(&self, object: Obj, count: usize) -> Result<()> {
+        if self.try_notify(object, count) { Ok(()) } else { Err(self.throw_not_owner()) }
+    }
+
+    /// Notifies without reaching a safepoint. False if this thread does not hold the lock.
+    #[inline]
+    pub fn try_notify(&self, object: Obj, count: usize) -> bool {
         if !self.holds_lock(object) {
-            return Err(self.throw_not_owner());
+            return false;
         }
         if let Some(monitor) = Monitor::named_by(object.mark().load(Acquire)) {
             let mut waiters = monitor.waiters.lock();
@@ -135,26 +148,36 @@ impl Thread {
                 waiter.thread.wakeup.raise();
             }
         }
-        Ok(())
+        true
     }
 
-    /// `System.identityHashCode`. Reaches no safepoint.
-    pub fn identity_hash(&self, object: Obj) -> i32 {
+    /// `System.identityHashCode`.
+    pub fn identity_hash(&self, object: Handle) -> i32 {
+        loop {
+            match self.try_identity_hash(object.obj()) {
+                Ok(hash) => return hash,
+                Err(locked) => _ = self.scope(|| self.inflate(self.handle(locked))),
+            }
+        }
+    }
+
+    /// The hash, without reaching a safepoint; or else the object whose thin lock, held by another thread, is in the way.
+    pub fn try_identity_hash(&self, object: Obj) -> Result<i32, Obj> {
         if object.has(ClassFlags::VALUE) {
             return values::hash(self, object);
         }
         loop {
             let header = object.mark().load(Acquire);
             if header & mark::TAG != mark::UNLOCKED {
-                let hash = &Monitor::of(object).hash;
+                let hash = &Monitor::of(object, self.context.thin_lock).ok_or(object)?.hash;
                 if hash.load(Relaxed) == 0 {
                     _ = hash.compare_exchange(0, self.new_hash(), Relaxed, Relaxed);
                 }
-                return hash.load(Relaxed) as i32;
+                return Ok(hash.load(Relaxed) as i32);
             }
             match header >> mark::PAYLOAD_SHIFT {
                 0 => _ = swap_mark(object, header, header | self.new_hash() << mark::PAYLOAD_SHIFT),
-                hash => return hash as i32,
+                hash => return Ok(hash as i32),
             }
         }
     }

@@ -86,8 +86,17 @@ impl Thread {
 
     /// Runs `work` with every other thread stopped. There is no safepoint between it and the return.
     pub fn stop_world<T>(&self, work: impl FnOnce(&World) -> T) -> T {
+        self.stop_threads(|_| true, |threads| work(&World(threads)))
+    }
+
+    /// The same for only the chosen threads. `work` is given all that are attached.
+    pub(super) fn stop_threads<T>(
+        &self,
+        is_chosen: impl Fn(&Thread) -> bool,
+        work: impl FnOnce(&[&'static Thread]) -> T,
+    ) -> T {
         let threads = self.all_threads();
-        let others = || threads.iter().filter(|&&thread| !std::ptr::eq(thread, self));
+        let others = || threads.iter().filter(|&&thread| !std::ptr::eq(thread, self) && is_chosen(thread));
         others().for_each(|thread| thread.context.poll.store(1, SeqCst));
         for thread in others() {
             let mut attempts = 0u32;
@@ -100,7 +109,7 @@ impl Thread {
                 }
             }
         }
-        let result = work(&World(&threads));
+        let result = work(&threads);
         let gate = GATE.lock();
         others().for_each(|thread| thread.context.poll.store(0, Release));
         drop(gate);

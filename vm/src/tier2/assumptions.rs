@@ -13,7 +13,7 @@ use report::DeoptReason;
 use super::version::Code;
 use super::{frames, log};
 use crate::class::{Body, Class, Method};
-use crate::heap::Obj;
+use crate::heap::{Handle, Obj};
 use crate::thread::{Thread, World};
 use crate::values;
 
@@ -86,13 +86,13 @@ static RETARGETINGS: Mutex<BTreeMap<i32, u32>> = Mutex::new(BTreeMap::new());
 
 /// What holds for as long as `site` keeps the target that it has after this call.
 pub fn watch_call_site(thread: &Thread, site: Obj) -> Option<Assumption> {
-    let hash = thread.identity_hash(site);
+    let hash = thread.try_identity_hash(site).ok()?;
     let changes = *RETARGETINGS.lock().entry(hash).or_default();
     (changes <= MOST_RETARGETINGS).then_some(Assumption::Target { hash, changes })
 }
 
 /// The new target is in place.
-pub fn call_site_changed(thread: &Thread, site: Obj) {
+pub fn call_site_changed(thread: &Thread, site: Handle) {
     let changed = thread.identity_hash(site);
     let was_watched =
         RETARGETINGS.lock().get_mut(&changed).map(|changes| *changes = changes.saturating_add(1)).is_some();

@@ -7,7 +7,7 @@
 use hashbrown::HashMap;
 use jit::NullStrategy;
 use jit::convention::UNBOXED;
-use jit::metadata::{Bet, Cause, FrameTable, Progress, Source, Variable, VirtualObject};
+use jit::metadata::{Bet, Cause, FrameTable, LOCK_CORRECTION, Progress, Source, Variable, VirtualObject};
 use jit::stubs::Registers;
 use report::DeoptReason;
 
@@ -102,7 +102,11 @@ fn rebuild(
 
     let mut held = Vec::new();
     for layout in layouts.iter().rev() {
-        let values = layout.registers.iter().map(|entry| rebuilder.value(entry.1)).collect::<Result<Vec<_>>>()?;
+        let mut values = layout.registers.iter().map(|entry| rebuilder.value(entry.1)).collect::<Result<Vec<_>>>()?;
+        let registers = layout.registers.iter().take_while(|entry| entry.0 != LOCK_CORRECTION).count();
+        for &[object, count] in values.split_off(registers).as_chunks().0 {
+            correct_lock(thread, object, count)?;
+        }
         held.push((layout, values));
     }
     let frames = held.into_iter().map(|(layout, values)| {
@@ -123,6 +127,13 @@ fn rebuild(
         None => Resumption::Execute,
     };
     Ok((frames.collect(), resumption))
+}
+
+/// Locks `object` `count` more times, or fewer.
+fn correct_lock(thread: &Thread, object: Value, count: Value) -> Result<()> {
+    let (Some(object), count) = (object.handle(), count.bits() as i32) else { return Ok(()) };
+    (0..count).try_for_each(|_| thread.lock(object.obj()))?;
+    (count..0).try_for_each(|_| thread.unlock(object.obj()))
 }
 
 struct Rebuilder<'a> {
@@ -166,9 +177,7 @@ impl Rebuilder<'_> {
         }
         let value = self.allocate(object)?;
         self.identities.insert(identity.number, value);
-        for _ in 0..self.value(identity.locks)?.bits() as i32 {
-            value.handle().map(|handle| self.thread.lock(handle.obj())).transpose()?;
-        }
+        correct_lock(self.thread, value, self.value(identity.locks)?)?;
         Ok(value)
     }
 

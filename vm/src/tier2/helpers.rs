@@ -10,6 +10,7 @@ use report::DeoptReason;
 
 use super::frames::{CompiledFrame, ReturnSlot};
 use crate::class::{Class, Method, dynamic};
+use crate::exceptions::Fault;
 use crate::heap::{Address, Obj};
 use crate::thread::Thread;
 use crate::{Result, arrays, values};
@@ -66,14 +67,14 @@ fn run(thread: &Thread, helper: Helper, slot: ReturnSlot) -> Result<u64> {
             record.map(|record| record.0.into()).ok_or_else(|| thread.throw_out_of_memory("Metaspace"))
         }
         Helper::ThrowStackOverflow => Err(thread.throw_stack_overflow()),
-        Helper::ThrowNullPointer => Err(thread.throw_null_pointer()),
+        Helper::NullPointer => thread.new_fault(Fault::NullPointer).map(Obj::bits),
         Helper::ThrowNullField => {
             let field = class(0).fields.iter().find(|field| field.is_null_restricted && field.offset == int(1) as u32);
             Err(field.expect("compiled code names a field").refuse_null(thread))
         }
-        Helper::ThrowDivisionByZero => Err(thread.throw_division_by_zero()),
-        Helper::ThrowOutOfBounds => Err(thread.throw_out_of_bounds(int(0), int(1) as usize)),
-        Helper::ThrowClassCast => Err(thread.throw_class_cast(object(0), class(1))),
+        Helper::DivisionByZero => thread.new_fault(Fault::DivisionByZero).map(Obj::bits),
+        Helper::OutOfBounds => thread.new_fault(Fault::OutOfBounds(int(0), int(1) as usize)).map(Obj::bits),
+        Helper::ClassCast => thread.new_fault(Fault::ClassCast(object(0).class(), class(1))).map(Obj::bits),
         Helper::ThrowNotImplemented => Err(thread.throw_not_implemented(object(0), class(1))),
     }
 }
@@ -84,7 +85,6 @@ pub fn leaf_function(function: LeafFunction) -> usize {
         LeafFunction::DoubleRemainder => double_remainder as *const () as usize,
 
         LeafFunction::MemberTarget => member_target as *const () as usize,
-        LeafFunction::ClassOfMirror => class_of_mirror as *const () as usize,
         LeafFunction::TryArrayCopy => try_array_copy as *const () as usize,
         LeafFunction::MoveBytes => move_bytes as *const () as usize,
         LeafFunction::Routine(routine) => routine.address,
@@ -105,10 +105,6 @@ extern "C" fn member_target(member: Option<Obj>, dispatches_on: Option<Obj>) -> 
     let selected =
         method.and_then(|method| dispatches_on.map_or(Some(method), |receiver| method.select(receiver.class_id())));
     selected.map_or(0, |method| method.id.0)
-}
-
-extern "C" fn class_of_mirror(mirror: Option<Obj>) -> u32 {
-    mirror.map(Class::from_mirror).filter(|class| !class.is_primitive()).map_or(0, |class| class.id.0)
 }
 
 extern "C" fn try_array_copy(source: Option<Obj>, from: i32, destination: Option<Obj>, to: i32, length: i32) -> u32 {

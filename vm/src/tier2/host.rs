@@ -239,6 +239,14 @@ impl Host for Compilation<'_> {
         Loader::boot().find(name).expect("the boot loads it").id
     }
 
+    fn library_class(&self, name: &str) -> Option<ClassId> {
+        Loader::boot().find(name).map(|class| class.id)
+    }
+
+    fn library_field(&self, class: &str, name: &str) -> Option<Field> {
+        Some(self.descriptions.field(Loader::boot().find(class)?.declared_field(name)?))
+    }
+
     fn is_subtype(&self, class: ClassId, of: ClassId) -> bool {
         class::record::find_supertype(class, of).is_some()
     }
@@ -307,6 +315,10 @@ impl Host for Compilation<'_> {
 
     fn caught_class(&self, method: MethodId, class: PoolIndex) -> Option<ClassId> {
         Method::from_id(method).holder().resolved_class(class).map(|class| class.id)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        crate::thread::lifecycle::is_concurrent()
     }
 
     fn profile(&self, site: Site) -> Profile {

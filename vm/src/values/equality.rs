@@ -51,7 +51,8 @@ fn same_fields(pair: (Obj, Obj)) -> bool {
     true
 }
 
-pub fn hash(thread: &Thread, value: Obj) -> i32 {
+/// Fails as [`Thread::try_identity_hash`] does.
+pub fn hash(thread: &Thread, value: Obj) -> Result<i32, Obj> {
     let mut hash = 0u64;
     let mut mix = |bits: u64| hash = (hash.rotate_left(26) ^ bits).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     let mut pending: SmallVec<[_; 8]> = smallvec![value];
@@ -61,10 +62,10 @@ pub fn hash(thread: &Thread, value: Obj) -> i32 {
         for (ty, bits) in leaves(value) {
             match Obj::from_bits(bits).filter(|_| ty == BasicType::Ref) {
                 Some(nested) if nested.has(ClassFlags::VALUE) => pending.push(nested),
-                Some(object) => mix(thread.identity_hash(object) as u64),
+                Some(object) => mix(thread.try_identity_hash(object)? as u64),
                 None => mix(bits),
             }
         }
     }
-    (hash >> 33) as i32
+    Ok((hash >> 33) as i32)
 }
