@@ -11,7 +11,7 @@ pub const IGNORED: &str = "\
 pub const IGNORED_XX: &str = "\
     ActiveProcessorCount AdaptiveSizePolicyWeight AllowParallelDefineClass AlwaysActAsServerClassMachine \
     AlwaysPreTouch AOTCache AOTMode AutoBoxCacheMax AutoCreateSharedArchive BytecodeVerificationLocal \
-    BytecodeVerificationRemote CICompilerCount ClassUnloading CompactStrings CompileCommandFile \
+    BytecodeVerificationRemote CICompilerCount ClassUnloading CompactStrings \
     CompileThresholdScaling CompressedClassSpaceSize ConcGCThreads CrashOnOutOfMemoryError \
     CreateCoredumpOnCrash DebugNonSafepoints DisableAttachMechanism DisableExplicitGC DisplayVMOutputToStderr \
     DontCompileHugeMethods EliminateLocks EnableDynamicAgentLoading ErrorFile \

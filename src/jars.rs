@@ -31,7 +31,7 @@ fn read_folder(folder: &Path, visit: &mut dyn FnMut(&str, Vec<u8>)) -> Result<()
 }
 
 fn read_jar(path: &Path, visit: &mut dyn FnMut(&str, Vec<u8>)) -> Result<()> {
-    let mut jar = ZipArchive::new(BufReader::new(File::open(path)?))?;
+    let mut jar = ZipArchive::new(BufReader::new(File::open(path)?)).context("it is neither a jar nor a folder")?;
     for index in 0..jar.len() {
         let mut entry = jar.by_index(index)?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();

@@ -39,6 +39,10 @@ fn run() -> Result<i32> {
         _ => Ok(None),
     };
     match request.action {
+        None if !request.options.vm_arguments.is_empty() => {
+            let options = request.options.vm_arguments.join(" ");
+            bail!("no main class, jar or source file follows {options}\nflatjvm --help lists the options.");
+        }
         None => {
             print(Stream::Stderr, help::text());
             return Ok(1);
@@ -57,7 +61,7 @@ fn run() -> Result<i32> {
         Some(Action::Report(log)) => {
             let file = match &request.arguments[..] {
                 [] => report::default_report(&log),
-                [file] => file.into(),
+                [file] => option_values::output_file(file)?,
                 _ => bail!("--report takes a log and at most one more file. Put other options before it"),
             };
             print(Stream::Stdout, report::write_report(&log, &file, &request.options.source_path)?);

@@ -1,5 +1,6 @@
 //! The small languages of options' values: sizes, percentages and `-Xlog`.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -19,6 +20,14 @@ pub fn size(text: &str) -> Result<usize> {
     // The class library reads sizes as `long`s.
     let bytes = digits.parse::<i64>().ok().and_then(|count| usize::try_from(count.checked_mul(1 << shift)?).ok());
     bytes.context("expected a size such as 512k, 64m or 2g")
+}
+
+/// A file that will be overwritten. If its name is left out, the program's would be taken for it.
+pub fn output_file(name: impl Into<PathBuf>) -> Result<PathBuf> {
+    let path = name.into();
+    let is_code = path.extension().is_some_and(|it| ["java", "class", "jar"].iter().any(|code| it == *code));
+    ensure!(!is_code, "{} would be overwritten: name a file for the output", path.display());
+    Ok(path)
 }
 
 pub fn max_heap(text: &str) -> Result<Option<usize>> {
@@ -71,6 +80,28 @@ pub fn log(request: &mut Request, text: &str) -> Result<()> {
 pub fn source_line(place: &str) -> Result<(String, u32)> {
     let parts = place.rsplit_once(':').and_then(|(name, line)| Some((name.into(), line.parse().ok()?)));
     parts.context("expected a source file or a class, a colon and a line, such as Route.java:22")
+}
+
+/// A file with a command on each line, as JMH writes for its forks. Spaces may separate a command's parts.
+pub fn compile_command_file(request: &mut Request, path: &str) -> Result<()> {
+    let text = std::fs::read_to_string(path)?;
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        let uncommented = line.split_once('#').map_or(line, |(before, _)| before);
+        let parts: Vec<_> = uncommented.split([',', ' ', '\t']).filter(|part| !part.is_empty()).collect();
+        match parts[..] {
+            [] | ["quiet"] => {}
+            [hint @ ("inline" | "option" | "break"), ..] => {
+                let notice = format!("{hint} (in {path})");
+                if !request.ignored.contains(&notice) {
+                    request.ignored.push(notice);
+                }
+            }
+            [command, ref pattern @ ..] => {
+                request.options.compile_commands.push(format!("{command},{}", pattern.join(".")));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// HotSpot's levels 1 to 3 are its quick compiler, and 4 its optimizing one.

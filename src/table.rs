@@ -5,7 +5,9 @@ use report::Destination;
 use vm::{Mode, Program, Stream};
 
 use crate::class_path;
-use crate::option_values::{log, max_heap, number, percentage, size, source_line, stack_size, stop_at_level};
+use crate::option_values::{
+    compile_command_file, log, max_heap, number, output_file, percentage, size, source_line, stack_size, stop_at_level,
+};
 use crate::request::{Action, Request};
 use crate::spec::Form::{Flag, Joined, Qualified, Separate, Switch};
 use crate::spec::Setter::{Any, Checked, Choice, Property, Repeated};
@@ -234,6 +236,7 @@ const COMPILATION: &[Spec] = &[
         Joined("COMMAND,PATTERN", Any(|r, command| r.options.compile_commands.push(command.into()))),
         "`exclude`, `compileonly`, `dontinline`, `print` or `log` the methods that match, as in `print,pkg.Class::name*`",
     ),
+    option("-XX:CompileCommandFile=", Joined("FILE", Checked(compile_command_file)), "Such commands, one on each line"),
     option(
         "-XX:ReservedCodeCacheSize=",
         Joined("SIZE", Checked(|r, text| size(text).map(|bytes| r.options.code_cache_size = Some(bytes)))),
@@ -291,12 +294,12 @@ const TESTING: &[Spec] = &[
 const TRACING: &[Spec] = &[
     option(
         "--events",
-        Separate("FILE", Any(|r, file| r.options.events.log = Some(file.into()))),
+        Separate("FILE", Checked(|r, file| output_file(file).map(|path| r.options.events.log = Some(path)))),
         "Write the event log. `%p` stands for the process id",
     ),
     option(
         "--profile",
-        Separate("FILE", Any(|r, file| r.options.events.profile = Some(file.into()))),
+        Separate("FILE", Checked(|r, file| output_file(file).map(|path| r.options.events.profile = Some(path)))),
         "Sample the program, and at its end write a report and print a summary",
     ),
     launcher_option(

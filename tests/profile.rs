@@ -318,6 +318,8 @@ fn bad_requests_name_their_cause() {
     let folder = tempfile::tempdir().unwrap();
     let failing = |words: &[&str], cause| run(flatjvm().current_dir(&folder).args(words)).failure(&[cause]);
     failing(&["--report", "absent.jsonl"], "cannot read absent.jsonl");
+    failing(&["--profile", "Main"], "no main class, jar or source file follows --profile=Main");
+    failing(&["--report", "one.jsonl", "Main.java"], "Main.java would be overwritten");
     failing(&["--diff", "one.jsonl"], "two logs");
     failing(&["--profile", "absent/run.html", "Main"], "cannot create absent/run.html");
     failing(&["--profile", "run.html", "--events", "run.html", "Main"], "the same file");

@@ -164,6 +164,15 @@ fn hotspots_flags_map_to_their_equivalents() {
 }
 
 #[test]
+fn compile_commands_can_come_from_a_file() {
+    let file = file_with("", "quiet\r\ndontinline,p/A.f # why\r\n\r\ninline,p/A.g\ninline,p/A.h\nexclude p/B run\n");
+    let path = file.path().display();
+    let request = request(&format!("'-XX:CompileCommandFile={path}' Main"));
+    assert_eq!(request.options.compile_commands, ["dontinline,p/A.f", "exclude,p/B.run"]);
+    assert_eq!(request.ignored, [format!("inline (in {path})")]);
+}
+
+#[test]
 fn no_option_is_hidden_by_an_earlier_one() {
     for (index, option) in table::all().enumerate() {
         for name in option.names() {
@@ -180,6 +189,8 @@ fn errors_name_their_cause() {
         ("-", "Unrecognized option: -\n"),
         ("-cp", "-cp requires a value: -cp PATH"),
         ("--events -Xint Main", "--events requires a value"),
+        ("--profile Main.java input", "Invalid option --profile=Main.java: Main.java would be overwritten"),
+        ("--events app.jar Main", "Invalid option --events=app.jar: app.jar would be overwritten"),
         ("--add-modules= Main", "Invalid option --add-modules=: the value is empty"),
         ("-jar", "-jar requires jar file specification"),
         ("-jar absent.jar", "Unable to access jarfile absent.jar: No such file"),
