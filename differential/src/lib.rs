@@ -12,4 +12,4 @@ mod tester;
 
 pub use self::code::Program;
 pub use self::generate::generate;
-pub use self::tester::{Failure, MODES, Tester};
+pub use self::tester::{Failure, MODES, Setup, Tester};

@@ -11,12 +11,14 @@ use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
 use crate::code::Program;
-use crate::oracle::{Oracle, SUPPORT, is_javac_crash};
+use crate::oracle::{CLASS_PATH, Library, Oracle, is_javac_crash};
 use crate::shrink::shrink;
+
+const INTERPRETED: &str = "-Xint";
 
 /// The flags of each mode. With a low threshold a method is compiled anew between the wild calls of a `Trial`.
 pub const MODES: &[&str] = &[
-    "-Xint",
+    INTERPRETED,
     "-XX:CompileThreshold=100",
     "-Xbatch -XX:CompileThreshold=100",
     "-Xbatch -XX:CompileThreshold=100 -XX:+StressDeopt",
@@ -24,6 +26,9 @@ pub const MODES: &[&str] = &[
     "-Xbatch -XX:CompileThreshold=100 -XX:+StressGC -XX:+StressDeopt",
     "-Xcomp",
 ];
+
+/// The gaps between stress events widen as a JVM runs, so later programs would meet too few.
+const MOST_PROGRAMS_UNDER_STRESS: usize = 20;
 
 /// Wrong code can hang. This is far above what one program needs.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,63 +47,84 @@ impl fmt::Display for Failure {
     }
 }
 
-pub struct Tester {
+/// What testers share: the binary under test, and the compiled programs.
+pub struct Setup {
     flatjvm: PathBuf,
-    oracle: Oracle,
-    folder: TempDir,
+    library: Library,
+}
+
+impl Setup {
+    /// Compiled programs and HotSpot's outputs are kept in `cache`.
+    pub fn new(flatjvm: &Path, cache: &Path) -> Result<Setup> {
+        let flatjvm = flatjvm.canonicalize().with_context(|| format!("cannot find {}", flatjvm.display()))?;
+        let jdk = Command::new(&flatjvm).arg("--print-jdk").stderr(Stdio::inherit()).output()?;
+        ensure!(jdk.status.success(), "flatjvm found no JDK");
+        let library = Library::open(Path::new(String::from_utf8(jdk.stdout)?.trim_end()), cache)?;
+        Ok(Setup { flatjvm, library })
+    }
+}
+
+pub struct Tester<'a> {
+    setup: &'a Setup,
+    oracle: Oracle<'a>,
+    scratch: TempDir,
 }
 
 /// What a program printed, or how it failed to finish.
 type Output = Result<String, String>;
 
-impl Tester {
-    pub fn new(flatjvm: &Path) -> Result<Tester> {
-        let flatjvm = flatjvm.canonicalize().with_context(|| format!("cannot find {}", flatjvm.display()))?;
-        let jdk = Command::new(&flatjvm).arg("--print-jdk").stderr(Stdio::inherit()).output()?;
-        ensure!(jdk.status.success(), "flatjvm found no JDK");
-        let folder = TempDir::new()?;
-        let oracle = Oracle::start(Path::new(String::from_utf8(jdk.stdout)?.trim_end()), folder.path())?;
-        Ok(Tester { flatjvm, oracle, folder })
+impl<'a> Tester<'a> {
+    pub fn new(setup: &'a Setup) -> Result<Self> {
+        Ok(Tester { setup, oracle: Oracle::new(&setup.library), scratch: TempDir::new()? })
     }
 
-    /// The first failure of each program. The programs share one JVM for each mode.
-    pub fn check(&mut self, programs: &[Program], modes: &[&str]) -> Result<Vec<Failure>> {
-        let mut pending = Vec::new();
-        let mut failures = Vec::new();
+    /// Compiles the programs, and pairs them with HotSpot's output where that applies.
+    pub fn prepare<'p>(&mut self, programs: &'p [Program]) -> Result<Vec<(&'p Program, Option<String>)>> {
+        let mut prepared = Vec::new();
         for program in programs {
-            let compiled = self.oracle.compile(program);
-            if compiled.as_ref().is_err_and(is_javac_crash) {
-                eprintln!("{} is left out: javac crashes on it", program.name);
-                continue;
-            }
-            let expected = match compiled? {
-                Some(output) => Ok(output),
-                None => self.run(&[program], "-Xint")?.remove(0),
-            };
-            match expected {
-                Ok(expected) => pending.push((program, expected)),
-                Err(symptom) => failures.push(Failure { program: program.clone(), flags: "-Xint".into(), symptom }),
+            match self.oracle.compile(program) {
+                Err(error) if is_javac_crash(&error) => eprintln!("{} is left out: javac crashes on it", program.name),
+                expected => prepared.push((program, expected?)),
             }
         }
-        for &flags in modes {
-            let programs: Vec<_> = pending.iter().map(|entry| entry.0).collect();
-            let outputs = self.run(&programs, flags)?;
-            for ((program, expected), output) in pending.iter_mut().zip(&outputs) {
-                if !program.observes_values && output.as_ref().is_ok_and(|actual| actual != expected) {
-                    *expected = self.oracle.interpret(program)?;
-                }
+        Ok(prepared)
+    }
+
+    /// The first failure of each program. The programs share a JVM, since each JVM compiles the library anew.
+    pub fn check(&mut self, programs: &[Program], modes: &[&str]) -> Result<Vec<Failure>> {
+        let mut pending = self.prepare(programs)?;
+        let mut failures = Vec::new();
+        let unknown: Vec<_> = pending.extract_if(.., |entry| entry.1.is_none()).map(|entry| entry.0).collect();
+        let mut pending: Vec<_> =
+            pending.into_iter().filter_map(|(program, output)| Some((program, output?))).collect();
+        if modes.contains(&INTERPRETED) {
+            self.compare(&mut pending, INTERPRETED, &mut failures)?;
+        }
+        for (&program, output) in unknown.iter().zip(self.run(&unknown, INTERPRETED)?) {
+            match output {
+                Ok(expected) => pending.push((program, expected)),
+                Err(symptom) => failures.push(Failure { program: program.clone(), flags: INTERPRETED.into(), symptom }),
             }
-            let mut outputs = outputs.into_iter();
-            pending.retain(|(program, expected)| {
-                let output = outputs.next().expect("each program has an output");
-                let Some(symptom) = output.map_or_else(Some, |actual| difference(expected, &actual)) else {
-                    return true;
-                };
-                failures.push(Failure { program: (*program).clone(), flags: flags.into(), symptom });
-                false
-            });
+        }
+        for flags in modes.iter().filter(|&&flags| flags != INTERPRETED) {
+            self.compare(&mut pending, flags, &mut failures)?;
         }
         Ok(failures)
+    }
+
+    /// Moves the programs that do not print what is expected of them to `failures`.
+    fn compare(&self, pending: &mut Vec<(&Program, String)>, flags: &str, failures: &mut Vec<Failure>) -> Result<()> {
+        let programs: Vec<_> = pending.iter().map(|entry| entry.0).collect();
+        for ((program, mut expected), output) in std::mem::take(pending).into_iter().zip(self.run(&programs, flags)?) {
+            if !program.observes_values && output.as_ref().is_ok_and(|actual| *actual != expected) {
+                expected = self.setup.library.interpret(program)?;
+            }
+            match output.map_or_else(Some, |actual| difference(&expected, &actual)) {
+                Some(symptom) => failures.push(Failure { program: program.clone(), flags: flags.into(), symptom }),
+                None => pending.push((program, expected)),
+            }
+        }
+        Ok(())
     }
 
     /// The same kind of failure in a smaller program, as far as `patience` allows. `None` if the program does not
@@ -119,11 +145,13 @@ impl Tester {
     fn run(&self, programs: &[&Program], flags: &str) -> Result<Vec<Output>> {
         let mut outputs = Vec::new();
         while let rest @ [_, ..] = &programs[outputs.len()..] {
-            let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.folder.path().join(name));
-            let mut command = Command::new(&self.flatjvm);
-            command.current_dir(&self.folder).env_remove("RUST_BACKTRACE").args(flags.split_whitespace());
+            let rest =
+                if flags.contains("Stress") { &rest[..rest.len().min(MOST_PROGRAMS_UNDER_STRESS)] } else { rest };
+            let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.scratch.path().join(name));
+            let mut command = Command::new(&self.setup.flatjvm);
+            command.current_dir(&self.setup.library.folder).env_remove("RUST_BACKTRACE").args(flags.split_whitespace());
             command
-                .args(["-Xmx256m", "-XX:+VerifyIR", "-cp", &format!(".:{SUPPORT}"), "Batch"])
+                .args(["-Xmx256m", "-XX:+VerifyIR", "-cp", CLASS_PATH, "Batch"])
                 .args(rest.iter().map(|it| &it.name));
             let mut child = command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?).spawn()?;
             let mut printed = 0;
