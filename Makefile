@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .ONESHELL:
 .SILENT:
-.PHONY: demo test differential bench dist
+.PHONY: demo test differential soak bench dist
 
 BUILT := $(or $(CARGO_TARGET_DIR),target)
 
@@ -29,6 +29,12 @@ differential:
 	cargo build --profile checked --package flatjvm --package flatjvm-differential
 	$(call use_jdk,checked)
 	"$(BUILT)/checked/flatjvm-differential" --save "$(BUILT)/differential" "$(BUILT)/checked/flatjvm" $(or $(SEEDS),0..1000)
+
+soak:
+	cargo build --release --package flatjvm
+	$(call use_jdk,release)
+	"$$JAVA_HOME/bin/javac" -sourcepath vm/java -d "$(BUILT)/soak" tests/soak/Soak.java
+	"$(BUILT)/release/flatjvm" -cp "$(BUILT)/soak" Soak seconds $(or $(DURATION),600)
 
 bench:
 	cargo bench --bench workloads --bench features --no-run

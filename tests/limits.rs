@@ -80,6 +80,43 @@ fn dead_code_makes_room_for_new() {
 }
 
 #[test]
+fn a_method_that_found_the_code_cache_full_is_compiled_once_there_is_room() {
+    let body = "x = x * x + (x >> 3);".repeat(200);
+    let source = format!(
+        "import flatjvm.Jit;
+        public class Main {{
+            static int first(int x) {{ {body} return x; }}
+            static int second(int x) {{ {body} return x; }}
+            public static void main(String[] args) throws Exception {{
+                var second = Main.class.getDeclaredMethod(\"second\", int.class);
+                for (int i = 0; i < 5000; i++) second(first(i));
+                System.out.println(Jit.isCompiled(second));
+                Jit.deoptimize(Main.class.getDeclaredMethod(\"first\", int.class));
+                for (int i = 0; i < 20_000; i++) second(i);
+                System.out.println(Jit.isCompiled(second));
+            }}
+        }}"
+    );
+    let only = ["first", "second"].map(|name| format!("-XX:CompileCommand=compileonly,Main::{name}"));
+    let words = ["-Xbatch", &only[0], &only[1], "-XX:ReservedCodeCacheSize=4k", "Main"];
+    let (outcome, events) = Classes::from_source("Main", &source).run_logged(&words);
+    assert_eq!(outcome.success(), "false\ntrue\n");
+    assert_eq!(bailouts(&events).iter().filter(|it| **it == ("Main.second", "the code cache is full")).count(), 1);
+}
+
+#[test]
+fn a_panic_in_the_compiler_costs_only_that_method_unless_the_ir_is_verified() {
+    let classes = summing("static int f(int x) { return x > 2000 ? g(x) : 1; } static int g(int x) { return x % 7; }", 9000);
+    let panic = "-XX:CompileCommand=panic,Main::f";
+    let (outcome, events) = classes.run_logged(&["-Xbatch", "-XX:-VerifyIR", panic, "Main"]);
+    assert_eq!(outcome.success(), on_hotspot(&classes));
+    assert!(matches!(bailouts(&events)[..], [("Main.f", reason)] if reason.starts_with("the compiler failed")));
+    assert!(is_compiled(&events, "Main.g") && !is_compiled(&events, "Main.f"));
+    let fatal = classes.run(&["-Xbatch", "-XX:+VerifyIR", panic, "Main"]);
+    assert!(fatal.stderr.contains("compiling Main.f(I)I") && fatal.stderr.contains("has crashed"), "{fatal}");
+}
+
+#[test]
 fn a_heap_above_the_limit_is_refused() {
     support::run(support::flatjvm().args(["-Xmx33g", "-version"])).failure(&["33792 MB is too large", "31744 MB"]);
 }
@@ -210,4 +247,52 @@ fn the_statics_of_dead_loaders_do_not_fill_the_heap() {
         }
     }";
     assert_eq!(Classes::from_source("Main", source).run(&["-Xmx40m", "Main"]).success(), "true\n");
+}
+
+fn soak(words: &[&str], rounds: &str) -> Vec<Event> {
+    let classes = Classes::from_file(support::project("tests/soak/Soak.java"));
+    let (outcome, events) = classes.run_logged(&[words, &["Soak", "rounds", rounds]].concat());
+    assert!(outcome.success().ends_with("level\n"), "{outcome}");
+    events
+}
+
+#[test]
+fn loading_compiling_and_deoptimizing_hold_the_memory_level() {
+    let events = soak(&[], "600");
+    assert!(events.iter().any(|event| matches!(event, Event::Compile { method, .. } if method.contains("Plugin"))));
+}
+
+#[test]
+fn nothing_reaches_the_metadata_of_unloaded_classes_under_stress() {
+    soak(&["-Xbatch", "-XX:CompileThreshold=100", "-XX:+StressGC", "-XX:+StressDeopt"], "40");
+}
+
+#[test]
+fn dead_classes_are_freed_though_the_heap_never_fills() {
+    let padding = "x".repeat(60_000);
+    let source = format!(
+        "public class Main {{
+            static class Large {{ static final String PADDING = \"{padding}\"; }}
+            static class Missing {{}}
+            static class Orphan extends Missing {{ static final String PADDING = \"{padding}\"; }}
+            static byte[] bytesOf(String name) throws Exception {{
+                return Main.class.getResourceAsStream(name + \".class\").readAllBytes();
+            }}
+            public static void main(String[] args) throws Exception {{
+                byte[] large = bytesOf(\"Main$Large\"), orphan = bytesOf(\"Main$Orphan\");
+                var lookup = java.lang.invoke.MethodHandles.lookup();
+                for (int i = 0; i < 4000; i++) {{
+                    lookup.defineHiddenClass(large, false);
+                    try {{ lookup.defineClass(orphan); }} catch (NoClassDefFoundError expected) {{}}
+                }}
+                var status = java.nio.file.Files.readString(java.nio.file.Path.of(\"/proc/self/status\"));
+                System.out.print(status.replaceAll(\"(?s).*VmHWM:\\\\s*(\\\\d+).*\", \"$1\"));
+            }}
+        }}"
+    );
+    let classes = Classes::from_source("Main", &source);
+    std::fs::remove_file(classes.path().join("Main$Missing.class")).unwrap();
+    // Either kind of class would take 240 MB if it stayed.
+    let peak_kb: u32 = classes.run(&["-Xms1g", "Main"]).success().parse().unwrap();
+    assert!(peak_kb < 150 << 10, "{peak_kb} KB");
 }

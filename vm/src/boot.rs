@@ -58,7 +58,7 @@ pub(crate) fn boot(thread: &'static Thread) -> Result<(), String> {
 
 fn boot_library(thread: &'static Thread) -> Result<()> {
     thread.boot_class("java/lang/Class")?;
-    Class::all().collect::<Vec<_>>().into_iter().try_for_each(|class| class.create_mirror(thread, None, None))?;
+    Class::all().into_iter().try_for_each(|class| class.create_mirror(thread, None, None))?;
     Class::create_primitives(thread)?;
 
     let string = thread.initialized_class("java/lang/String")?;

@@ -7,6 +7,7 @@ mod boot;
 mod call;
 mod class;
 mod crash;
+mod deferred;
 pub mod embed;
 mod exceptions;
 mod heap;

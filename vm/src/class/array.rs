@@ -6,6 +6,7 @@ use classfile::{AccessFlags, BasicType};
 use jit::abi::{ClassFlags, size_of_type};
 
 use super::loader::Loader;
+use super::storage::{Lifespan, Storage};
 use super::{Class, Shape, define, layout, record};
 use crate::thread::Thread;
 use crate::{Result, boot_class};
@@ -45,8 +46,10 @@ impl Class {
     /// Makes the primitive types and their arrays.
     pub fn create_primitives(thread: &Thread) -> Result<()> {
         let create = |(ty, name, _): (Option<_>, _, _)| {
-            let class = Class::bare(record::allocate(thread, 0)?, name, Loader::boot(), Shape::Primitive(ty));
-            let class = Class { package: Loader::boot().package("java/lang"), ..class };
+            let mut class =
+                Class::bare(name, Loader::boot(), None, Storage::new(Lifespan::Process), Shape::Primitive(ty));
+            class.package = Loader::boot().package("java/lang");
+            record::allocate(thread, &mut class, 0)?;
             record::fill(thread, &class, ClassFlags::empty(), 0)?;
             let class = class.publish();
             class.create_mirror(thread, None, None)?;
@@ -82,8 +85,10 @@ impl Class {
         if self.basic_type().is_none() || self.name.bytes().take_while(|&it| it == b'[').count() == MOST_DIMENSIONS {
             return Err(thread.throw_with("java/lang/IllegalArgumentException", None));
         }
-        let array = self.build_array(thread, ArrayLayout::Usual)?;
-        array.create_mirror(thread, None, None)?;
+        let array = thread.keeping_loaded(self, || {
+            let array = self.build_array(thread, ArrayLayout::Usual)?;
+            array.create_mirror(thread, None, None).map(|()| array)
+        })?;
         Ok(self.array.get_or_init(|| array))
     }
 
@@ -120,9 +125,10 @@ impl Class {
         flags.set(ClassFlags::NULL_RESTRICTED_ARRAY, kind == ArrayLayout::NullRestricted);
         let stride = flat.map_or(self.basic_type().map_or(0, size_of_type), |(_, stride)| stride);
 
-        let id = record::allocate_for_array(thread, object.vtable.len())?;
+        let storage = Storage::new(self.storage.lifespan);
+        let name = storage.own(format!("[{}", self.descriptor()).into_boxed_str());
         let shape = Shape::Array { element: self, flat: flat.map(|(slot, _)| slot) };
-        let array = Class {
+        let mut array = Class {
             package: self.package,
             flags: self.flags & AccessFlags::PUBLIC | AccessFlags::FINAL | AccessFlags::ABSTRACT,
             superclass: Some(object),
@@ -131,9 +137,9 @@ impl Class {
             reference_offsets: flat.and(self.value.as_ref()).iter().flat_map(|value| value.references()).collect(),
             vtable: object.vtable.clone(),
             layout_of,
-            unit: self.unit,
-            ..Class::bare(id, format!("[{}", self.descriptor()).leak(), self.loader, shape)
+            ..Class::bare(name, self.loader, self.unit, storage, shape)
         };
+        record::allocate(thread, &mut array, object.vtable.len())?;
         record::fill(thread, &array, flags, stride)?;
         Ok(array.publish())
     }

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use classfile::{AccessFlags, BasicType, ClassFile, Member, PREVIEW_MINOR, Trust, descriptor};
 use hashbrown::HashSet;
-use jit::abi::{ClassFlags, ClassId, OBJECT_ALIGNMENT, size_of_type};
+use jit::abi::{ClassFlags, OBJECT_ALIGNMENT, size_of_type};
 
 use super::loader::Loader;
+use super::storage::{Lifespan, Storage};
 use super::unloading::Unit;
 use super::{Class, Field, Method, Shape, access, built_in, dispatch, layout, opt_in, preload, record};
 use crate::heap::Handle;
@@ -65,27 +66,23 @@ impl Thread {
             Some(name) => built_in::amend(name, bytes),
             None => bytes,
         };
+        let file_size = bytes.len();
         let file = ClassFile::parse(bytes, trust).map_err(|error| self.throw_class_error(error))?;
         self.check_definition(loader, &file, definition)?;
-        let file: &'static ClassFile = Box::leak(Box::new(file));
 
         if vm().options.events.awaits_main && loader.is_source_launchers() {
             static FIRST_CLASS: std::sync::Once = std::sync::Once::new();
             FIRST_CLASS.call_once(|| vm().events.emit(report::Event::Main));
         }
-        self.defining.borrow_mut().push((loader, file.name()));
-        let class = self.scope(|| build(self, loader, file, definition));
-        self.defining.borrow_mut().pop();
+        let own_unit = definition.is_weak.then(Unit::new);
+        let unit = own_unit.or(loader.unit);
+        if unit.is_some() {
+            vm().heap.collect_if_classes_have_grown(self);
+        }
+        let class = self.create_class(blank_class(loader, unit, file, file_size, definition), definition);
+        own_unit.inspect(|unit| unit.complete());
         let class = class?;
 
-        if class.value.is_some() {
-            values::note_value_class(self);
-        }
-        class.create_mirror(self, definition.protection_domain, definition.class_data)?;
-        if let Some(unit) = class.unit.filter(|_| definition.is_weak) {
-            self.handle(class.mirror().obj());
-            unit.complete();
-        }
         if vm().options.events.has_log() {
             super::layout_log::class_defined(class);
         }
@@ -97,6 +94,7 @@ impl Thread {
             );
         }
         if definition.is_hidden {
+            definition.nest_host.inspect(|host| class.depend_on(host));
             class.nest_host.get_or_init(|| definition.nest_host.unwrap_or(class));
             return Ok(class);
         }
@@ -105,6 +103,20 @@ impl Thread {
             first if first == class || loader.is_boot() => Ok(first),
             _ => Err(self.throw_duplicate(loader, class.name)),
         }
+    }
+
+    /// The class stays loaded until the caller's scope ends.
+    fn create_class(&self, blank: Class, definition: &Definition) -> Result<&'static Class> {
+        self.defining.borrow_mut().push((blank.loader, blank.pool().name()));
+        let built = self.scope(|| build(self, blank, definition));
+        self.defining.borrow_mut().pop();
+        let class = built?;
+        if class.value.is_some() {
+            values::note_value_class(self);
+        }
+        class.create_mirror(self, definition.protection_domain, definition.class_data)?;
+        self.keep_loaded(class);
+        Ok(class)
     }
 
     fn throw_duplicate(&self, loader: &Loader, name: &str) -> Thrown {
@@ -152,26 +164,44 @@ impl Thread {
     }
 }
 
-fn build(
-    thread: &Thread,
+/// A class that has its file and its name, and frees them if it is dropped.
+fn blank_class(
     loader: &'static Loader,
-    file: &'static ClassFile,
+    unit: Option<&'static Unit>,
+    file: ClassFile,
+    file_size: usize,
     definition: &Definition,
-) -> Result<&'static Class> {
-    let interfaces: Box<[_]> = file.interface_names().map(|name| loader.load(thread, name)).collect::<Result<_>>()?;
-    let superclass = file.super_name().map(|name| loader.load(thread, name)).transpose()?;
-    let mut class = Class {
+) -> Class {
+    static HIDDEN_CLASSES: AtomicU64 = AtomicU64::new(1);
+    let storage = Storage::new(match unit {
+        Some(_) => Lifespan::Unloadable,
+        None if loader.is_boot() => Lifespan::Process,
+        None => Lifespan::Permanent,
+    });
+    // The parsed pool and the decoded methods are about as large again, each.
+    storage.add_weight(3 * file_size);
+    let file = storage.own(Box::new(file));
+    let mut name = file.name();
+    if definition.is_hidden {
+        let number = HIDDEN_CLASSES.fetch_add(1, Relaxed);
+        name = storage.own(format!("{}+{number:#018x}", definition.name.unwrap_or(name)).into_boxed_str());
+    }
+    Class {
         package: loader.package(super::package_of(file.name())),
         flags: file.flags,
         is_hidden: definition.is_hidden,
-        unit: if definition.is_weak { Some(Unit::new()) } else { loader.unit },
         is_trusted: definition.is_trusted_in(loader),
-        superclass,
-        supertypes: supertypes(superclass.iter().chain(&interfaces).copied()),
-        interfaces,
-        strength: Strength::declared_by(file.name()).or(superclass.and_then(|it| it.strength)),
-        ..Class::bare(ClassId(0), class_name(file, definition), loader, Shape::Instance(file))
-    };
+        ..Class::bare(name, loader, unit, storage, Shape::Instance(file))
+    }
+}
+
+fn build(thread: &Thread, mut class: Class, definition: &Definition) -> Result<&'static Class> {
+    let (loader, file) = (class.loader, class.pool());
+    class.interfaces = file.interface_names().map(|name| loader.load(thread, name)).collect::<Result<_>>()?;
+    let superclass = file.super_name().map(|name| loader.load(thread, name)).transpose()?;
+    class.superclass = superclass;
+    class.supertypes = supertypes(superclass.iter().chain(&class.interfaces).copied());
+    class.strength = Strength::declared_by(file.name()).or(superclass.and_then(|it| it.strength));
     access::check_supertypes(thread, &class)?;
     add_methods(thread, &mut class, file)?;
     class.is_value = opt_in::is_value_class(thread, &class)?;
@@ -190,15 +220,6 @@ fn build(
     Ok(class.publish())
 }
 
-fn class_name(file: &'static ClassFile, definition: &Definition) -> &'static str {
-    static HIDDEN_CLASSES: AtomicU64 = AtomicU64::new(1);
-    if !definition.is_hidden {
-        return file.name();
-    }
-    let name = definition.name.unwrap_or(file.name());
-    format!("{name}+{:#018x}", HIDDEN_CLASSES.fetch_add(1, Relaxed)).leak()
-}
-
 /// The direct supertypes and all of theirs, depth first and each once.
 pub(super) fn supertypes(direct: impl Iterator<Item = &'static Class>) -> Box<[&'static Class]> {
     let mut seen = HashSet::new();
@@ -210,20 +231,21 @@ fn add_methods(thread: &Thread, class: &mut Class, file: &'static ClassFile) -> 
     let routines = if class.loader.is_boot() { crate::routines::of_class(class.name) } else { &[] };
     let mut methods = Vec::with_capacity(file.methods.len());
     for member in &file.methods {
-        let mut method = Method::new(thread, file.utf8(member.name), file.utf8(member.descriptor), member.flags)?;
+        let mut method =
+            Method::new(thread, class, (file.utf8(member.name), file.utf8(member.descriptor)), member.flags)?;
         method.member = Some(member);
         method.routine = routines.iter().find(|routine| routine.stands_for(&method));
         methods.push(method);
     }
     let filled = if class.is_interface() { Vec::new() } else { dispatch::assign_slots(thread, class, &mut methods)? };
     let inherited = class.superclass.map_or(0, |superclass| superclass.vtable.len());
-    class.id = record::allocate(thread, filled.iter().map(|&(slot, _)| slot + 1).fold(inherited, usize::max))?;
+    record::allocate(thread, class, filled.iter().map(|&(slot, _)| slot + 1).fold(inherited, usize::max))?;
     if class.is_interface() {
         dispatch::number_interface_methods(class.id, &mut methods);
     }
     methods.iter_mut().for_each(|method| method.holder = class.id);
 
-    class.methods = methods.leak();
+    class.methods = class.storage.own(methods.into_boxed_slice());
     class.methods.iter().for_each(Method::publish);
     class.vtable = dispatch::virtual_table(class, &filled);
     class.by_signature = class.methods.iter().zip(0..).map(|(method, index)| (method.signature, index)).collect();
@@ -272,8 +294,8 @@ fn add_fields(thread: &Thread, class: &mut Class, source: Option<&str>) -> Resul
         }
         match field.ty {
             _ if !field.is_static() => instance_fields.push((field, value_class)),
-            BasicType::Ref => field.offset = class.keep(None).address().0 as u32,
-            ty => field.offset = thread.allocate_metadata(size_of_type(ty) as usize)?.0 as u32,
+            BasicType::Ref => field.offset = class.storage.keep(None).address().0 as u32,
+            ty => field.offset = class.storage.allocate(thread, size_of_type(ty) as usize)?.0 as u32,
         }
     }
     layout::lay_out(class, instance_fields);

@@ -124,7 +124,7 @@ pub(super) fn virtual_table(class: &Class, filled: &[(usize, usize)]) -> Box<[&'
 pub(super) fn interface_table(thread: &Thread, class: &Class, interface: &Class) -> Result<Vec<&'static Method>> {
     let select = |declared: &'static Method| {
         let stand_in =
-            |body| Method::synthetic(thread, class.id, (declared.name, declared.descriptor), declared.flags, body);
+            |body| Method::synthetic(thread, class, (declared.name, declared.descriptor), declared.flags, body);
         let in_class = |class: &Class| class.declared_method(declared.signature).filter(|it| it.can_override());
         let own = in_class(class);
         let in_classes = own.or_else(|| class.superclass?.ancestry().find_map(in_class));

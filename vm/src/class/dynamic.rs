@@ -61,8 +61,13 @@ impl Method {
             return Ok(Some(method));
         }
         let spelling = (self.name, &*descriptor.to_owned().leak());
-        let method =
-            Method::synthetic(thread, self.holder, spelling, self.flags - AccessFlags::VARARGS, Body::Linker(linker))?;
+        let method = Method::synthetic(
+            thread,
+            self.holder(),
+            spelling,
+            self.flags - AccessFlags::VARARGS,
+            Body::Linker(linker),
+        )?;
         Ok(Some(LINKERS.lock().entry(key).or_insert(method)))
     }
 }
@@ -103,7 +108,10 @@ fn upcall_for_adapter(thread: &Thread, caller: &Class, name: &str, arguments: &[
     let method = member.and_then(|member| member_target(member.obj())).expect("the library returns a resolved method");
     method.holder().initialize(thread)?;
     caller.depend_on(method.holder());
-    Ok(Adapter { method, appendix: appendix.obj().element(0).load_ref().map(|object| caller.keep(Some(object))) })
+    Ok(Adapter {
+        method,
+        appendix: appendix.obj().element(0).load_ref().map(|object| caller.storage.keep(Some(object))),
+    })
 }
 
 fn accessible_type(thread: &Thread, caller: &'static Class, descriptor: &str) -> Result<&'static Class> {

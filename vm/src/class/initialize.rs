@@ -141,7 +141,7 @@ impl Class {
     fn fail(&self, thread: &Thread) -> Thrown {
         let exception = thread.take_exception().expect("an exception was thrown");
         match summarize_failure(thread, exception) {
-            Ok(summary) => _ = self.initialization.failure.set(self.keep(Some(summary.obj()))),
+            Ok(summary) => _ = self.initialization.failure.set(self.storage.keep(Some(summary.obj()))),
             Err(_) => thread.set_exception(None),
         }
         if exception.class().ancestry().any(|class| class.name == "java/lang/Error") {

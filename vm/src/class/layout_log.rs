@@ -12,7 +12,7 @@ use super::{Class, Field};
 use crate::vm;
 
 /// The classes with a field whose type was not loaded when they were laid out, by that type's name.
-static EARLY_HOLDERS: Mutex<BTreeMap<&str, Vec<&Class>>> = Mutex::new(BTreeMap::new());
+static EARLY_HOLDERS: Mutex<BTreeMap<String, Vec<&Class>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn class_defined(class: &'static Class) {
     if class.is_trusted && class.value.is_none() {
@@ -22,7 +22,7 @@ pub(super) fn class_defined(class: &'static Class) {
     let mut holders = EARLY_HOLDERS.lock();
     let mut waiting = holders.remove(class.name).filter(|_| class.value.is_some()).unwrap_or_default();
     for name in names.filter(|name| !name.starts_with("java/") && class.loader.find(name).is_none()) {
-        holders.entry(name).or_default().push(class);
+        holders.entry(name.into()).or_default().push(class);
     }
     drop(holders);
     waiting.dedup();
@@ -32,6 +32,13 @@ pub(super) fn class_defined(class: &'static Class) {
             vm().events.emit(Event::Layout(layout));
         }
     }
+}
+
+pub(super) fn forget_unloaded() {
+    EARLY_HOLDERS.lock().retain(|_, holders| {
+        holders.retain(|holder| !holder.is_unloaded());
+        !holders.is_empty()
+    });
 }
 
 /// Its loader does not yet know of the `newest` class.

@@ -10,7 +10,8 @@ use parking_lot::{Mutex, RwLock};
 
 use super::define::Definition;
 use super::module::{Module, Package};
-use super::unloading::{self, Unit};
+use super::storage::{Lifespan, Storage};
+use super::unloading::Unit;
 use super::{Class, built_in, constraints};
 use crate::heap::{Handle, Obj, Root};
 use crate::thread::Thread;
@@ -37,26 +38,40 @@ fn is_built_in(class: &Class) -> bool {
     class.loader.is_boot() && class.name.starts_with("jdk/internal/loader/ClassLoaders$")
 }
 
+fn storage_of(unit: Option<&'static Unit>) -> &'static Storage {
+    static FOR_EVER: LazyLock<Storage> = LazyLock::new(|| Storage::new(Lifespan::Process));
+    unit.map_or(&FOR_EVER, |unit| &unit.storage)
+}
+
 impl Loader {
-    fn new(object: Option<Obj>) -> Loader {
+    fn new(object: Option<Obj>) -> &'static Loader {
         let unnamed = object.and_then(|object| object.at(offset!("java/lang/ClassLoader", "unnamedModule")).load_ref());
         let is_platform =
             |class: &Class| class.loader.is_boot() && class.name.ends_with("/ClassLoaders$PlatformClassLoader");
         let unit = object.filter(|object| !is_built_in(object.class())).map(|_| Unit::new());
         unit.inspect(|unit| unit.complete());
-        Loader {
-            object: unloading::keep(unit, object),
+        let storage = storage_of(unit);
+        storage.own(Box::new(Loader {
+            object: storage.keep(object),
             unit,
             is_privileged: object.is_none_or(|object| is_platform(object.class())),
-            unnamed_module: Module::unnamed(unloading::keep(unit, unnamed)),
+            unnamed_module: Module::unnamed(storage.keep(unnamed)),
             classes: RwLock::default(),
             packages: Mutex::default(),
-        }
+        }))
     }
 
     pub fn boot() -> &'static Loader {
-        static BOOT: LazyLock<Loader> = LazyLock::new(|| Loader::new(None));
-        &BOOT
+        static BOOT: LazyLock<&Loader> = LazyLock::new(|| Loader::new(None));
+        *BOOT
+    }
+
+    pub(super) fn storage(&self) -> &'static Storage {
+        storage_of(self.unit)
+    }
+
+    pub(super) fn is_unloaded(&self) -> bool {
+        self.unit.is_some_and(Unit::is_unloaded)
     }
 
     /// The loader behind a `java.lang.ClassLoader`, or null.
@@ -64,7 +79,7 @@ impl Loader {
         let Some(object) = object else { return Loader::boot() };
         let link = object.at(offset!("java/lang/ClassLoader", "vmloader")).atomic_u64();
         if link.load(Acquire) == 0 {
-            _ = link.compare_exchange(0, Box::into_raw(Box::new(Loader::new(Some(object)))) as u64, AcqRel, Acquire);
+            _ = link.compare_exchange(0, std::ptr::from_ref(Loader::new(Some(object))) as u64, AcqRel, Acquire);
         }
         Loader::existing(object).expect("the field has just been set")
     }
@@ -72,7 +87,7 @@ impl Loader {
     /// `None` until the VM has had to do with this `java.lang.ClassLoader`.
     pub(super) fn existing(object: Obj) -> Option<&'static Loader> {
         let link = object.at(offset!("java/lang/ClassLoader", "vmloader")).atomic_u64();
-        // SAFETY: only `of` sets the field, and loaders are never freed.
+        // SAFETY: only `of` sets the field, and the object keeps its loader.
         unsafe { (link.load(Acquire) as *const Loader).as_ref() }
     }
 
@@ -107,7 +122,7 @@ impl Loader {
     /// Notes that this loader returns `class` for its name. Gives the class that was noted first.
     pub(super) fn record(&'static self, thread: &Thread, class: &'static Class) -> Result<&'static Class> {
         if class.loader != self && class.can_be_unloaded() {
-            self.keep(class.loader.object().map(Handle::obj));
+            self.storage().keep(class.loader.object().map(Handle::obj));
         }
         constraints::checked_insert(thread, self, class, || *self.classes.write().entry(class.name).or_insert(class))
     }

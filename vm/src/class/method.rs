@@ -1,42 +1,20 @@
 //! Methods.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
-use std::sync::{LazyLock, OnceLock};
 
 use classfile::{AccessFlags, BasicType, Bci, Member, descriptor};
-use hashbrown::HashMap;
 use jit::abi::{ClassId, MethodId, MethodRecord};
-use parking_lot::Mutex;
 
-use super::{Class, Dispatch};
+use super::signature::Spelling;
+use super::storage::Lifespan;
+use super::{Class, Dispatch, Signature};
 use crate::interpreter::{Code, Op};
 use crate::routines::Routine;
 use crate::thread::Thread;
 use crate::{Result, tier2};
-
-/// A name and a descriptor, interned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Signature(u32);
-
-type Spelling<'a> = (&'a str, &'a str);
-static SIGNATURES: LazyLock<Mutex<HashMap<Spelling<'static>, Signature>>> =
-    LazyLock::new(|| Mutex::new(HashMap::with_capacity(7000)));
-
-impl Signature {
-    fn intern(name: &'static str, descriptor: &'static str) -> Self {
-        let mut signatures = SIGNATURES.lock();
-        let next = Signature(signatures.len() as u32);
-        *signatures.entry((name, descriptor)).or_insert(next)
-    }
-
-    /// `None` if no loaded class has such a method.
-    pub fn find(name: &str, descriptor: &str) -> Option<Self> {
-        let signatures: &HashMap<Spelling, Signature> = &SIGNATURES.lock();
-        signatures.get(&(name, descriptor)).copied()
-    }
-}
 
 /// The method-handle primitives. They have no frame: each picks a method and passes its arguments on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,8 +86,8 @@ pub struct Method {
 impl Method {
     pub(super) fn new(
         thread: &Thread,
-        name: &'static str,
-        descriptor: &'static str,
+        holder: &Class,
+        (name, descriptor): Spelling<'static>,
         flags: AccessFlags,
     ) -> Result<Self> {
         let body = match flags {
@@ -121,11 +99,11 @@ impl Method {
             interpreter_entry: AtomicPtr::default(),
             calls: AtomicU32::new(0),
             null_arguments: AtomicU32::new(0),
-            id: MethodId(thread.allocate_metadata(size_of::<MethodRecord>())?.0 as u32),
-            holder: ClassId(0),
+            id: MethodId(holder.storage.allocate(thread, size_of::<MethodRecord>())?.0 as u32),
+            holder: holder.id,
             name,
             descriptor,
-            signature: Signature::intern(name, descriptor),
+            signature: Signature::acquire((name, descriptor), holder.storage.lifespan == Lifespan::Process),
             flags,
             body,
             dispatch: Dispatch::Direct,
@@ -143,12 +121,14 @@ impl Method {
     /// A method that no class file declares.
     pub(super) fn synthetic(
         thread: &Thread,
-        holder: ClassId,
-        (name, descriptor): Spelling<'static>,
+        holder: &Class,
+        spelling: Spelling<'static>,
         flags: AccessFlags,
         body: Body,
     ) -> Result<&'static Method> {
-        let method = Box::leak(Box::new(Method { holder, body, ..Method::new(thread, name, descriptor, flags)? }));
+        let mut method = Box::new(Method::new(thread, holder, spelling, flags)?);
+        method.body = body;
+        let method = holder.storage.own(method);
         method.publish();
         Ok(method)
     }
@@ -162,7 +142,7 @@ impl Method {
 
     #[inline(always)]
     pub fn record_of(id: MethodId) -> &'static MethodRecord {
-        // SAFETY: an id is the address of a record, for which zeroes are valid; metadata is never freed.
+        // SAFETY: an id is the address of a record, for which zeroes are valid, and lasts as long as its class.
         unsafe { &*(id.0 as usize as *const MethodRecord) }
     }
 
@@ -172,7 +152,7 @@ impl Method {
 
     #[inline(always)]
     pub fn from_id(id: MethodId) -> &'static Method {
-        // SAFETY: `publish` set the pointer before the id could be seen, and methods are never freed.
+        // SAFETY: `publish` set the pointer before the id could be seen, and ids do not outlive their class.
         unsafe { &*(Self::record_of(id).method.load(Acquire) as *const Method) }
     }
 
@@ -244,6 +224,12 @@ impl Method {
     /// Whether stack traces leave the method out.
     pub fn is_hidden(&self) -> bool {
         self.holder().is_hidden || self.annotations().contains(Annotations::HIDDEN)
+    }
+}
+
+impl Drop for Method {
+    fn drop(&mut self) {
+        self.signature.release();
     }
 }
 

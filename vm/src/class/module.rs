@@ -1,10 +1,10 @@
 //! Modules, as far as loading and access checks need them. The library validates them first.
 
 use std::fmt;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Weak};
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::Class;
@@ -15,7 +15,7 @@ use crate::offset;
 const BASE_NAME: &str = "java.base";
 
 /// Who a module reads, or who a package is exported to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub enum Audience {
     Everyone,
     AllUnnamed,
@@ -23,18 +23,34 @@ pub enum Audience {
 }
 
 #[derive(Default)]
-pub struct Audiences(Mutex<HashSet<Audience>>);
+pub struct Audiences {
+    has_everyone: AtomicBool,
+    has_all_unnamed: AtomicBool,
+    /// The identities of modules, by their addresses.
+    modules: Mutex<HashMap<usize, Weak<()>>>,
+}
 
 impl Audiences {
     pub fn add(&self, audience: Audience) {
-        self.0.lock().insert(audience);
+        match audience {
+            Audience::Everyone => self.has_everyone.store(true, Relaxed),
+            Audience::AllUnnamed => self.has_all_unnamed.store(true, Relaxed),
+            Audience::Module(module) => {
+                let mut modules = self.modules.lock();
+                if modules.len() == modules.capacity() {
+                    modules.retain(|_, identity| identity.strong_count() > 0);
+                    let live = modules.len();
+                    modules.reserve(live);
+                }
+                modules.insert(Arc::as_ptr(&module.identity).addr(), Arc::downgrade(&module.identity));
+            }
+        }
     }
 
-    fn include(&self, module: &'static Module) -> bool {
-        let set = self.0.lock();
-        set.contains(&Audience::Everyone)
-            || set.contains(&Audience::Module(module))
-            || module.name.is_none() && set.contains(&Audience::AllUnnamed)
+    fn include(&self, module: &Module) -> bool {
+        self.has_everyone.load(Relaxed)
+            || module.name.is_none() && self.has_all_unnamed.load(Relaxed)
+            || self.modules.lock().contains_key(&Arc::as_ptr(&module.identity).addr())
     }
 }
 
@@ -45,6 +61,8 @@ pub struct Module {
     pub origin: Mutex<(Option<String>, Option<String>)>,
     pub reads: Audiences,
     is_open: bool,
+    /// No later module gets this address while an audience remembers it, so none inherits a dead one's access.
+    identity: Arc<()>,
 }
 
 pub struct Package {
@@ -58,7 +76,8 @@ static BASE_IS_DEFINED: AtomicBool = AtomicBool::new(false);
 
 impl Module {
     fn new(object: Root, name: Option<&str>, is_open: bool) -> Module {
-        Module { object, name: name.map(Box::from), origin: Mutex::default(), reads: Audiences::default(), is_open }
+        let (origin, reads, identity) = Default::default();
+        Module { object, name: name.map(Box::from), origin, reads, is_open, identity }
     }
 
     pub(super) fn unnamed(object: Root) -> Module {
@@ -68,7 +87,7 @@ impl Module {
     /// The module behind a `java.lang.Module`.
     pub fn of(object: Obj) -> &'static Module {
         let address: usize = object.at(offset!("java/lang/Module", "vmmodule")).load();
-        // SAFETY: the field is zero or set by `define`, and modules are never freed.
+        // SAFETY: the field is zero or set by `define`, and the object keeps the module's loader.
         let named = unsafe { (address as *const Module).as_ref() };
         named.unwrap_or_else(|| &Self::loader_of(object).unnamed_module)
     }
@@ -90,16 +109,17 @@ impl Module {
         if let Some(taken) = packages.iter().find(|package| !is_base && known.contains_key(package.as_str())) {
             return Err(taken);
         }
+        let storage = loader.storage();
         let module =
-            if is_base { &BASE } else { &*Box::leak(Box::new(Module::new(loader.keep(None), Some(name), is_open))) };
+            if is_base { &BASE } else { storage.own(Box::new(Module::new(storage.keep(None), Some(name), is_open))) };
         module.object.set(Some(object));
         object.at(offset!("java/lang/Module", "vmmodule")).store(std::ptr::from_ref(module) as usize);
         for package in packages {
-            known.entry(package.as_str().into()).or_insert_with(|| Package::new(module));
+            known.entry(package.as_str().into()).or_insert_with(|| Package::new(loader, module));
         }
         if is_base {
             BASE_IS_DEFINED.store(true, Relaxed);
-            Class::all().for_each(Class::update_mirror_module);
+            Class::all().into_iter().for_each(Class::update_mirror_module);
         }
         Ok(module)
     }
@@ -110,8 +130,8 @@ impl Module {
 }
 
 impl Package {
-    fn new(module: &'static Module) -> &'static Package {
-        Box::leak(Box::new(Package { module, exports: Audiences::default() }))
+    fn new(loader: &Loader, module: &'static Module) -> &'static Package {
+        loader.storage().own(Box::new(Package { module, exports: Audiences::default() }))
     }
 
     pub(super) fn is_exported_to(&self, module: &'static Module) -> bool {
@@ -124,7 +144,7 @@ impl Loader {
     pub fn package(&self, name: &str) -> Option<&'static Package> {
         let mut packages = self.packages.lock();
         if self.is_boot() && !BASE_IS_DEFINED.load(Relaxed) {
-            return Some(packages.entry(name.into()).or_insert_with(|| Package::new(&BASE)));
+            return Some(packages.entry(name.into()).or_insert_with(|| Package::new(self, &BASE)));
         }
         packages.get(name).copied()
     }

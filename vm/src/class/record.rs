@@ -1,19 +1,18 @@
 //! Builds and reads the class records that machine code uses for type tests and dispatch.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use jit::abi::{ClassFlags, ClassId, ClassRecord, DISPLAY_DEPTH, MethodId, SupertypeEntry, UNOWNED, supertype_slot};
-use parking_lot::Mutex;
 
 use super::{Class, Method};
 use crate::Result;
-use crate::heap::{Address, address};
+use crate::heap::Address;
+use crate::heap::metadata::Block;
 use crate::thread::Thread;
 
 #[inline(always)]
 pub fn of(id: ClassId) -> &'static ClassRecord {
-    // SAFETY: an id is the address of a record that `fill` wrote, and metadata is never freed.
+    // SAFETY: an id is the address of a record that `fill` wrote, and does not outlive its class.
     unsafe { &*(id.0 as usize as *const ClassRecord) }
 }
 
@@ -40,35 +39,17 @@ pub fn interface_method(class: ClassId, interface: ClassId, slot: u32) -> Option
     find_supertype(class, interface).map(|entry| method_at(entry.methods as usize, slot))
 }
 
-impl Thread {
-    pub fn allocate_metadata(&self, bytes: usize) -> Result<Address> {
-        address::allocate_metadata(bytes).ok_or_else(|| self.throw_out_of_memory("Metaspace"))
-    }
-}
-
-/// Room for a record and a virtual table of `slots` methods.
-pub(super) fn allocate(thread: &Thread, slots: usize) -> Result<ClassId> {
-    Ok(ClassId(thread.allocate_metadata(size_with(slots))?.0 as u32))
-}
-
-/// As `allocate`, for an array class; they all have as many slots.
-///
-/// Each dimension adds supertypes, and a collision-free table for arbitrary ids grows as the square of their number.
-/// For evenly spaced ids it stays linear, so these records are packed together.
-pub(super) fn allocate_for_array(thread: &Thread, slots: usize) -> Result<ClassId> {
-    const RECORDS_PER_CHUNK: usize = 2048;
-    static UNUSED: Mutex<Range<usize>> = Mutex::new(0..0);
-    let size = size_with(slots).next_multiple_of(align_of::<ClassRecord>());
-    let mut unused = UNUSED.lock();
-    if unused.is_empty() {
-        let Some(chunk) = address::allocate_metadata(size * RECORDS_PER_CHUNK) else {
-            drop(unused);
-            return allocate(thread, slots);
-        };
-        *unused = chunk.0..chunk.0 + size * RECORDS_PER_CHUNK;
-    }
-    unused.start += size;
-    Ok(ClassId((unused.start - size) as u32))
+/// Gives the class room for a record and a virtual table of `slots` methods.
+pub(super) fn allocate(thread: &Thread, class: &mut Class, slots: usize) -> Result<()> {
+    // Each dimension of an array adds supertypes, and a collision-free table for arbitrary ids grows as the square of
+    // their number. For evenly spaced ids it stays linear, and all arrays have as many slots.
+    let packed = class.element().and_then(|_| Block::evenly_spaced(size_with(slots)));
+    let record = match packed {
+        Some(block) => class.storage.adopt(block),
+        None => class.storage.allocate(thread, size_with(slots))?,
+    };
+    class.id = ClassId(record.0 as u32);
+    Ok(())
 }
 
 fn size_with(slots: usize) -> usize {
@@ -83,14 +64,14 @@ fn write_methods(table: Address, methods: &[&Method]) {
 pub(super) fn fill(thread: &Thread, class: &Class, mut flags: ClassFlags, size: u32) -> Result<()> {
     let keys: Vec<_> = class.supertypes.iter().map(|supertype| supertype.id).chain([class.id]).collect();
     let (multiplier, mask) = perfect_hash(&keys);
-    let table = thread.allocate_metadata(mask as usize + size_of::<SupertypeEntry>())?;
+    let table = class.storage.allocate(thread, mask as usize + size_of::<SupertypeEntry>())?;
     let entry = |id| table + supertype_slot(id, multiplier, mask) as usize;
     keys.iter().for_each(|&id| entry(id).store(id.0));
 
     if class.is_instantiable() {
         for interface in class.supertypes.iter().filter(|supertype| supertype.is_interface()) {
             let methods = super::dispatch::interface_table(thread, class, interface)?;
-            let start = thread.allocate_metadata(methods.len() * size_of::<MethodId>())?;
+            let start = class.storage.allocate(thread, methods.len() * size_of::<MethodId>())?;
             write_methods(start, &methods);
             (entry(interface.id) + std::mem::offset_of!(SupertypeEntry, methods)).store(start.0 as u32);
         }
@@ -109,7 +90,9 @@ pub(super) fn fill(thread: &Thread, class: &Class, mut flags: ClassFlags, size: 
         class: AtomicUsize::new(0),
         flags,
         size,
-        mirror: class.layout_of.map_or_else(|| class.keep(None).address().0 as u32, |class| class.record().mirror),
+        mirror: class
+            .layout_of
+            .map_or_else(|| class.storage.keep(None).address().0 as u32, |class| class.record().mirror),
         element: class.element().map_or(ClassId(0), |element| element.id),
         display,
         supertype_multiplier: multiplier,

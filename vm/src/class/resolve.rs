@@ -45,7 +45,7 @@ impl Thread {
             let mut error = None;
             let outcome = self.scope(|| {
                 resolve().or_else(|thrown| {
-                    let root = owner.keep(Some(self.catch(thrown, "java/lang/LinkageError")?.obj()));
+                    let root = owner.storage.keep(Some(self.catch(thrown, "java/lang/LinkageError")?.obj()));
                     error = Some(root);
                     Ok(FAILED | root.address().0 as u64)
                 })
@@ -107,7 +107,7 @@ impl Class {
             let named = self.resolve_class(thread, member.class)?;
             Ok(std::ptr::from_ref(named.link_field(thread, Some(self), member.name, member.descriptor)?) as u64)
         })?;
-        // SAFETY: a field entry resolves only here, to a field, which is never freed.
+        // SAFETY: a field entry resolves only here, to a field of a class that this one keeps loaded.
         Ok(unsafe { &*(word as *const Field) })
     }
 
@@ -206,7 +206,7 @@ impl Class {
                     ));
                 }
             };
-            Ok(self.keep(object.map(|object| object.obj())).address().0 as u64)
+            Ok(self.storage.keep(object.map(|object| object.obj())).address().0 as u64)
         })?;
         Ok(Root::at(word as u32))
     }

@@ -6,11 +6,11 @@
 
 use std::io;
 use std::ops::{Add, Range};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use classfile::BasicType;
-use jit::abi::{CARD_SHIFT, CARD_TABLE, DIRTY_CARD, METADATA, SEQUENCE_LOCKS};
+use jit::abi::{CARD_SHIFT, CARD_TABLE, DIRTY_CARD};
 
 use super::Obj;
 
@@ -242,12 +242,4 @@ fn advise(range: Range<usize>, advice: i32) {
         // SAFETY: callers pass parts of the regions that hold nothing live, or advice that keeps contents.
         unsafe { libc::madvise(start as _, end - start, advice) };
     }
-}
-
-/// Zeroed memory with a 32-bit address, for records, tables and statics. `None` when the region is full.
-pub fn allocate_metadata(bytes: usize) -> Option<Address> {
-    static TOP: AtomicUsize = AtomicUsize::new(SEQUENCE_LOCKS.end);
-    let bytes = bytes.next_multiple_of(8);
-    let claim = |top: usize| Some(top + bytes).filter(|&end| end <= METADATA.end);
-    TOP.fetch_update(Relaxed, Relaxed, claim).ok().map(Address)
 }

@@ -3,6 +3,7 @@
 pub mod address;
 mod compact;
 pub mod limits;
+pub mod metadata;
 mod object;
 pub mod references;
 mod roots;
@@ -21,7 +22,7 @@ use self::references::Discovered;
 pub use self::roots::{Handle, Locals, Root};
 use self::spaces::Spaces;
 pub use self::spaces::side_table;
-use crate::class::{Class, record};
+use crate::class::{Class, record, unloading};
 use crate::options::Options;
 use crate::thread::{Thread, World};
 use crate::{Result, vm};
@@ -90,6 +91,18 @@ impl Heap {
     /// `System.gc()`.
     pub fn collect(&self, thread: &Thread) {
         thread.stop_world(|world| self.0.lock().collect(world, Collection::Full, 0, "System.gc()"));
+    }
+
+    /// Classes take far more memory outside the heap than in it, so they cannot wait for it to fill.
+    pub fn collect_if_classes_have_grown(&self, thread: &Thread) {
+        if unloading::is_due() {
+            thread.stop_world(|world| {
+                // Another thread may have collected while this one waited.
+                if unloading::is_due() {
+                    self.0.lock().collect(world, Collection::Full, 0, "Metadata GC Threshold");
+                }
+            });
+        }
     }
 
     /// Mostly a scavenge, since a full collection takes time in proportion to the heap.
@@ -188,7 +201,7 @@ impl State {
             };
             compact::run(&mut self.spaces, &mut self.tables, world, discovered);
             self.spaces.lay_out(pending);
-            crate::class::unloading::unload_unreached(world);
+            unloading::unload_unreached(world, self.spaces.used());
             crate::strings::forget_dead();
             crate::thread::inflated::forget_dead();
             &mut self.statistics.full
@@ -232,7 +245,9 @@ impl Thread {
         if let Some(object) = self.allocate_from_buffer(class.id, size) {
             return Ok(object);
         }
-        let start = vm().heap.allocate(self, size).ok_or_else(|| self.throw_out_of_memory("Java heap space"))?;
+        let start = self
+            .keeping_loaded(class, || vm().heap.allocate(self, size))
+            .ok_or_else(|| self.throw_out_of_memory("Java heap space"))?;
         Address(start + CLASS_OFFSET as usize).store(class.id.0);
         crate::profiler::allocated(self, class);
         Ok(Obj::starting_at(start))

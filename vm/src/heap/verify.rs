@@ -14,7 +14,7 @@ use crate::thread::World;
 /// Panics unless every object has a class, every reference leads to the start of an object, and every reference
 /// into the young spaces from outside them is on a dirty card.
 pub fn run(spaces: &Spaces, world: &World) {
-    let classes: HashSet<_> = Class::all().map(|class| class.id).collect();
+    let classes: HashSet<_> = Class::all().into_iter().map(|class| class.id).collect();
     let used = [spaces.old.used(), spaces.eden.used(), spaces.survivor.used()];
     let objects: Vec<Obj> = used.into_iter().flat_map(|range| objects_in(range, &classes)).collect();
     let starts: HashSet<Obj> = objects.iter().copied().collect();

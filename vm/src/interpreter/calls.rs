@@ -1,18 +1,16 @@
 //! Linking call sites, and entering methods of every kind.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use classfile::{Call, Instruction, InvokeKind, Pc};
 use jit::abi::ClassId;
-use parking_lot::Mutex;
 
 use super::op::{CallPath, Op, Opcode};
 use crate::class::access::{ILLEGAL_ACCESS, throw_incompatible};
 use crate::class::dynamic::{self, Adapter};
 use crate::class::{Body, Class, Dispatch, Linker, Method};
-use crate::heap::{Address, Obj, Root};
+use crate::heap::{Obj, Root};
 use crate::routines::Routine;
 use crate::thread::Thread;
 use crate::thread::stack::Frame;
@@ -55,12 +53,23 @@ impl CallSite {
         let entries = self.receivers.iter().map(|[class, count]| (ClassId(class.load(Relaxed)), count.load(Relaxed)));
         entries.take_while(|(class, _)| class.0 != 0)
     }
+
+    pub(super) fn forget_receivers(&self, is_dead: impl Fn(ClassId) -> bool) {
+        if self.receivers().any(|seen| is_dead(seen.0)) {
+            let mut kept = self.receivers().filter(|seen| !is_dead(seen.0)).collect::<Vec<_>>().into_iter();
+            for [class, count] in &self.receivers {
+                let seen = kept.next().unwrap_or((ClassId(0), 0));
+                class.store(seen.0.0, Relaxed);
+                count.store(seen.1, Relaxed);
+            }
+        }
+    }
 }
 
 impl Op {
     #[inline(always)]
     pub(super) fn linked_site(&self) -> &'static CallSite {
-        // SAFETY: `link` placed a site at `x` before it marked the op resolved, and metadata is never freed.
+        // SAFETY: `link` placed a site at `x` before it marked the op resolved, in the storage of the op's class.
         unsafe { &*(self.x() as usize as *const CallSite) }
     }
 
@@ -135,27 +144,26 @@ fn link(thread: &Thread, caller: &'static Method, pc: Pc, call: &Call) -> Result
             later_arguments: (EAGER_ARGUMENTS..call.arguments.len()).map(register).collect(),
             receivers: Default::default(),
         };
-        thread.place(site).map(u64::from)
+        caller.holder().storage.place(thread, site).map(u64::from)
     };
     let op = caller.running_code().op(pc);
     let site = match call.kind {
         // Each instruction is a call site of its own, and must remember its first outcome.
-        InvokeKind::Dynamic => thread.resolve_once(caller.holder(), outcome_cell(thread, op)?, create)?,
+        InvokeKind::Dynamic => thread.resolve_once(caller.holder(), outcome_cell(thread, caller, pc)?, create)?,
         _ => thread.scope(create)?,
     };
     op.resolve(Opcode::Call(CallPath::General), site as u32);
     Ok(op.linked_site())
 }
 
-fn outcome_cell(thread: &Thread, op: &'static Op) -> Result<&'static AtomicU64> {
-    static CELLS: Mutex<BTreeMap<usize, Address>> = Mutex::new(BTreeMap::new());
-    let key = std::ptr::from_ref(op) as usize;
+fn outcome_cell(thread: &Thread, caller: &'static Method, pc: Pc) -> Result<&'static AtomicU64> {
+    let cells = &caller.running_code().outcomes;
     // A site that failed to link comes back each time that it runs.
-    if let Some(cell) = CELLS.lock().get(&key) {
+    if let Some(cell) = cells.lock().get(&pc.0) {
         return Ok(cell.atomic_u64());
     }
-    let fresh = thread.allocate_metadata(size_of::<AtomicU64>())?;
-    Ok(CELLS.lock().entry(key).or_insert(fresh).atomic_u64())
+    let fresh = caller.holder().storage.allocate(thread, size_of::<AtomicU64>())?;
+    Ok(cells.lock().entry(pc.0).or_insert(fresh).atomic_u64())
 }
 
 fn resolve_target(thread: &Thread, caller: &'static Method, call: &Call) -> Result<(Adapter, Dispatch)> {

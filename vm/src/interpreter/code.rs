@@ -1,15 +1,19 @@
 //! A method made ready to interpret.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Release;
 
-use classfile::{Bci, BinaryOp, Decoded, Instruction, Kind, Liveness, Operand, Pc, Reg};
+use classfile::{BasicType, Bci, BinaryOp, Decoded, Instruction, Kind, Liveness, Operand, Pc, Reg};
+use jit::abi::ClassId;
+use parking_lot::Mutex;
 
 use super::op::{CallPath, Op, Opcode};
 use super::switch::SwitchTable;
 use crate::Result;
 use crate::class::{Class, Method};
+use crate::heap::Address;
 use crate::thread::Thread;
 use crate::thread::stack::HEADER_REGISTERS;
 
@@ -17,6 +21,8 @@ pub struct Code {
     pub decoded: Decoded,
     ops: Box<[Op]>,
     liveness: OnceLock<Liveness>,
+    /// The first outcome of linking each `invokedynamic`.
+    pub(super) outcomes: Mutex<BTreeMap<u32, Address>>,
     /// Iterations of all the method's loops, in steps of a few hundred. Each loop's own are its branches'.
     pub iterations: AtomicU32,
 }
@@ -30,9 +36,11 @@ impl Method {
         let _doing = crate::profiler::doing(report::Activity::Linking);
         let member = self.member.expect("a method with bytecode has a declaration");
         let decoded = self.holder().pool().decode(member).map_err(|error| thread.throw_class_error(error))?;
-        let ops =
-            (0..decoded.instructions.len()).map(|index| encode(thread, &decoded, index)).collect::<Result<_>>()?;
-        let code = Code { decoded, ops, liveness: OnceLock::new(), iterations: AtomicU32::new(0) };
+        let ops = (0..decoded.instructions.len())
+            .map(|index| encode(thread, self.holder(), &decoded, index))
+            .collect::<Result<_>>()?;
+        let code =
+            Code { decoded, ops, liveness: OnceLock::new(), outcomes: Mutex::default(), iterations: AtomicU32::new(0) };
         if self.code.set(Box::new(code)).is_ok() {
             crate::tier2::method_decoded(self);
         }
@@ -78,6 +86,26 @@ impl Code {
         self.liveness.get_or_init(|| Liveness::of(&self.decoded))
     }
 
+    /// Takes classes out of the profile, before their ids are used again. The world is stopped.
+    pub fn forget_classes(&self, is_dead: impl Fn(ClassId) -> bool) {
+        for (op, instruction) in self.ops.iter().zip(&self.decoded.instructions) {
+            match instruction {
+                Instruction::Invoke(_) => {
+                    op.call_site().inspect(|site| site.forget_receivers(&is_dead));
+                }
+                Instruction::CheckCast { .. }
+                | Instruction::InstanceOf { .. }
+                | Instruction::ArrayLoad { ty: BasicType::Ref, .. }
+                | Instruction::ArrayStore { ty: BasicType::Ref, .. }
+                    if op.seen_class().is_some_and(&is_dead) =>
+                {
+                    op.set_y(0)
+                }
+                _ => {}
+            }
+        }
+    }
+
     pub fn frame_registers(&self) -> usize {
         frame_registers(&self.decoded)
     }
@@ -92,7 +120,7 @@ pub(super) fn distance(from: usize, to: Pc) -> i32 {
     (to.0 as i32 - from as i32) * size_of::<Op>() as i32
 }
 
-fn encode(thread: &Thread, method: &Decoded, index: usize) -> Result<Op> {
+fn encode(thread: &Thread, holder: &Class, method: &Decoded, index: usize) -> Result<Op> {
     let scratch = Reg(method.register_count);
     let op = |opcode, registers: &[Reg], x| {
         Op::new(opcode, std::array::from_fn(|n| registers.get(n).map_or(0, |it| it.0)), x, 0)
@@ -125,7 +153,7 @@ fn encode(thread: &Thread, method: &Decoded, index: usize) -> Result<Op> {
             with_wide(Opcode::Branch { kind, condition, is_immediate }, left, right, distance(index, target) as u32)
         }
         Instruction::Switch { key, ref table } => {
-            op(Opcode::Switch, &[key], thread.place(SwitchTable::new(index, table))?)
+            op(Opcode::Switch, &[key], holder.storage.place(thread, SwitchTable::new(index, table))?)
         }
         Instruction::Return { value } => {
             let is_reference = value.is_some_and(|(_, kind)| kind == Kind::Ref);
@@ -157,15 +185,4 @@ fn encode(thread: &Thread, method: &Decoded, index: usize) -> Result<Op> {
         | Instruction::NewMultiArray { dst: a, .. }
         | Instruction::Throw { exception: a } => op(Opcode::General, &[a], 0),
     })
-}
-
-impl Thread {
-    /// Moves `value` to an address that fits in an op.
-    pub(super) fn place<T>(&self, value: T) -> Result<u32> {
-        const { assert!(align_of::<T>() <= 8) };
-        let address = self.allocate_metadata(size_of::<T>())?;
-        // SAFETY: the memory is fresh, large enough and aligned.
-        unsafe { address.pointer::<T>().write(value) };
-        Ok(address.0 as u32)
-    }
 }

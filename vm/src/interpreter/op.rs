@@ -289,7 +289,7 @@ impl Op {
 
     /// At a cast or a type test, the object's class. At an access to an array of references, the array's.
     pub fn seen_class(&self) -> Option<ClassId> {
-        (self.y() != 0).then(|| ClassId(self.y()))
+        Some(ClassId(self.y())).filter(|class| class.0 != 0)
     }
 
     /// Whether there were others after the [`Self::seen_class`].

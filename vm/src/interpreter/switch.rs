@@ -46,7 +46,7 @@ impl Op {
     #[inline(always)]
     pub(super) fn switch_table(&self) -> &'static SwitchTable {
         debug_assert_eq!(self.opcode(), Opcode::Switch);
-        // SAFETY: the encoder placed a table at `x`, and metadata is never freed.
+        // SAFETY: the encoder placed a table at `x`, in the storage of the op's class.
         unsafe { &*(self.x() as usize as *const SwitchTable) }
     }
 

@@ -77,7 +77,8 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
 /// Those that the boot loader found itself. A proxy's module is named, but has no location.
 fn boot_classes() -> impl Iterator<Item = &'static Class> {
     let is_located = |module: &Module| module.name.is_none() || module.origin.lock().1.is_some();
-    Class::all().filter(move |class| class.loader.is_boot() && class.file().is_some() && is_located(class.module()))
+    let lasting = Class::all().into_iter().filter(|class| class.loader.is_boot() && !class.can_be_unloaded());
+    lasting.filter(move |class| class.file().is_some() && is_located(class.module()))
 }
 
 fn class_loader(name: &str) -> Option<Raw> {

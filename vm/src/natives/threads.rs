@@ -82,9 +82,7 @@ pub fn frames_of(object: Obj) -> Option<Vec<JavaFrame>> {
     let (mut frames, observer) = (Vec::new(), Thread::current()?);
     Thread::of(object)?.walk(|frame| {
         // The method may return, and its class be unloaded, before the frame is described.
-        if frame.method.holder().can_be_unloaded() {
-            observer.handle(frame.method.holder().mirror().obj());
-        }
+        observer.keep_loaded(frame.method.holder());
         frames.extend((!frame.method.is_hidden()).then_some(frame));
         ControlFlow::Continue(())
     });

@@ -90,6 +90,12 @@ pub fn stop() {
     RECORDER.get().map(Recorder::finish);
 }
 
+pub fn class_loaded(class: &'static Class) {
+    if let Some(recorder) = RECORDER.get() {
+        recorder.new_classes.lock().push(class);
+    }
+}
+
 /// The thread has had to go to the heap for an object of this class.
 #[inline]
 pub fn allocated(thread: &Thread, class: &Class) {

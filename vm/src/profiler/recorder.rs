@@ -29,6 +29,9 @@ type AllocationSite = (ClassId, Option<(MethodId, Bci, Tier)>);
 pub struct Recorder {
     pub samples: ArrayQueue<RawSample>,
     pub wanted: Mutex<Vec<Wanted>>,
+    pub new_classes: Mutex<Vec<&'static Class>>,
+    /// A sample can name any class or compilation that there has been, so none is freed.
+    _reader: crate::deferred::Reader,
     allocations: Mutex<HashMap<AllocationSite, u64>>,
     /// `None` once finished.
     tables: Mutex<Option<Tables>>,
@@ -41,6 +44,8 @@ impl Recorder {
         Self {
             samples,
             wanted: Mutex::default(),
+            new_classes: Mutex::default(),
+            _reader: crate::deferred::Reader::new(),
             allocations: Mutex::default(),
             tables: Mutex::new(Some(Tables::default())),
         }
@@ -84,7 +89,8 @@ impl Recorder {
         let waiting = self.samples.len();
         let wanted = std::mem::take(&mut *self.wanted.lock());
         wanted.into_iter().for_each(|wanted| tables.listings.take(wanted));
-        tables.index_new_classes();
+        let classes = std::mem::take(&mut *self.new_classes.lock());
+        tables.declared.extend(classes.into_iter().map(|class| (class.methods.as_ptr() as usize, class.methods)));
         let samples = std::iter::from_fn(|| self.samples.pop()).take(waiting);
         let allocations = std::mem::take(&mut *self.allocations.lock());
         let Some(beginning) = vm().events.beginning() else { return samples.for_each(drop) };
@@ -107,18 +113,10 @@ struct Tables {
     could_be_values: HashMap<ClassId, bool>,
     /// The methods of each class, by the address of the first.
     declared: BTreeMap<usize, &'static [Method]>,
-    indexed_classes: usize,
     listings: Listings,
 }
 
 impl Tables {
-    fn index_new_classes(&mut self) {
-        for class in Class::loaded_after(self.indexed_classes) {
-            self.indexed_classes += 1;
-            self.declared.insert(class.methods.as_ptr() as usize, class.methods);
-        }
-    }
-
     fn method_at(&self, address: usize) -> Option<&'static Method> {
         let (start, methods) = self.declared.range(..=address).next_back()?;
         methods

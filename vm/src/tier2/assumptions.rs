@@ -13,7 +13,7 @@ use report::DeoptReason;
 use super::version::Code;
 use super::{frames, log};
 use crate::class::{Body, Class, Method};
-use crate::heap::{Handle, Obj};
+use crate::heap::{Handle, Obj, Root};
 use crate::thread::{Thread, World};
 use crate::values;
 
@@ -48,7 +48,7 @@ impl Assumption {
         match self {
             Self::OnlyTarget { bound, method, target } => only_target(bound, method) == Some(target),
             Self::NoValues => !values::any_loaded(),
-            Self::Target { hash, changes } => RETARGETINGS.lock().get(&hash) == Some(&changes),
+            Self::Target { hash, changes } => RETARGETINGS.lock().get(&hash).is_some_and(|it| it.changes == changes),
             Self::Owner { class, owner } => class.record().owner.load(SeqCst) == owner,
         }
     }
@@ -60,7 +60,8 @@ impl Assumption {
                 let differs = |class: &&Class| {
                     class.is_instantiable() && class.is_subtype_of(bound) && method.select(class.id) != Some(target)
                 };
-                let newest = Class::all().filter(differs).last().map_or("another class".into(), ToString::to_string);
+                let newest =
+                    Class::all().into_iter().rfind(differs).map_or("another class".into(), ToString::to_string);
                 (format!("every {bound} runs {}", log::name_of(target)), format!("{newest} was linked, and does not"))
             }
             Self::Target { .. } => ("a call site keeps its target".into(), "it was given another".into()),
@@ -81,21 +82,38 @@ impl Assumption {
 type Dependents = BTreeMap<Option<ClassId>, Vec<(Assumption, &'static Code)>>;
 static DEPENDENTS: Mutex<Dependents> = Mutex::new(BTreeMap::new());
 
-/// For the call sites that the compiler has looked at, by identity hash, which unlike a root keeps nothing alive.
-static RETARGETINGS: Mutex<BTreeMap<i32, u32>> = Mutex::new(BTreeMap::new());
+/// The call sites with one identity hash that the compiler has looked at, in weak cells.
+#[derive(Default)]
+struct Watched {
+    sites: Vec<Root>,
+    changes: u32,
+}
+
+static RETARGETINGS: Mutex<BTreeMap<i32, Watched>> = Mutex::new(BTreeMap::new());
 
 /// What holds for as long as `site` keeps the target that it has after this call.
 pub fn watch_call_site(thread: &Thread, site: Obj) -> Option<Assumption> {
     let hash = thread.try_identity_hash(site).ok()?;
-    let changes = *RETARGETINGS.lock().entry(hash).or_default();
-    (changes <= MOST_RETARGETINGS).then_some(Assumption::Target { hash, changes })
+    let mut all = RETARGETINGS.lock();
+    let Watched { sites, changes } = all.entry(hash).or_default();
+    if !sites.iter().any(|cell| cell.get() == Some(site)) {
+        sites.push(Root::weak(Some(site)));
+    }
+    (*changes <= MOST_RETARGETINGS).then_some(Assumption::Target { hash, changes: *changes })
+}
+
+pub fn forget_dead_call_sites() {
+    RETARGETINGS.lock().retain(|_, watched| {
+        watched.sites.extract_if(.., |cell| cell.get().is_none()).for_each(Root::free);
+        !watched.sites.is_empty()
+    });
 }
 
 /// The new target is in place.
 pub fn call_site_changed(thread: &Thread, site: Handle) {
     let changed = thread.identity_hash(site);
     let was_watched =
-        RETARGETINGS.lock().get_mut(&changed).map(|changes| *changes = changes.saturating_add(1)).is_some();
+        RETARGETINGS.lock().get_mut(&changed).map(|it| it.changes = it.changes.saturating_add(1)).is_some();
     if was_watched {
         discard_if_any(
             thread,

@@ -22,7 +22,7 @@ struct Cache {
 }
 
 static CACHE: Mutex<Option<Cache>> = Mutex::new(None);
-/// An id for each aligned piece of the cache.
+/// An owner for each aligned piece of the cache.
 static OWNERS: OnceLock<MmapMut> = OnceLock::new();
 
 pub fn reserve(limit: Option<usize>) -> io::Result<()> {
@@ -41,7 +41,7 @@ pub fn reserve(limit: Option<usize>) -> io::Result<()> {
     };
     let end = CODE.start + limit.unwrap_or(size).clamp(SMALLEST_CACHE, size);
     *CACHE.lock() = Some(Cache { writable, free: RangeAllocator::new(CODE.start as u32..end as u32) });
-    _ = OWNERS.set(side_table(size / ALIGNMENT as usize * size_of::<u32>())?);
+    _ = OWNERS.set(side_table(size / ALIGNMENT as usize * size_of::<usize>())?);
     Ok(())
 }
 
@@ -56,15 +56,20 @@ pub fn allocate(size: u32) -> Option<u32> {
 }
 
 /// Fills what `allocate` gave. `owner` is what [`owner_of`] will say.
-pub fn write(address: u32, code: &[u8], owner: u32) {
+pub fn write(address: u32, code: &[u8], owner: usize) {
     if let Some(cache) = CACHE.lock().as_mut() {
         cache.writable[address as usize - CODE.start..][..code.len()].copy_from_slice(code);
     }
-    let granules = (address..address + room(code.len() as u32)).step_by(ALIGNMENT as usize);
+    set_owner(address, code.len() as u32, owner);
+}
+
+fn set_owner(address: u32, size: u32, owner: usize) {
+    let granules = (address..address + room(size)).step_by(ALIGNMENT as usize);
     granules.filter_map(|granule| owner_cell(granule as usize)).for_each(|cell| cell.store(owner));
 }
 
 pub fn free(address: u32, size: u32) {
+    set_owner(address, size, 0);
     if let Some(cache) = CACHE.lock().as_mut() {
         cache.writable[address as usize - CODE.start..][..size as usize].fill(TRAP);
         cache.free.free_range(address..address + room(size));
@@ -78,11 +83,11 @@ pub fn used() -> usize {
 #[inline]
 fn owner_cell(address: usize) -> Option<Address> {
     let owners = OWNERS.get().filter(|_| CODE.contains(&address))?;
-    Some(Address(owners.as_ptr() as usize) + (address - CODE.start) / ALIGNMENT as usize * size_of::<u32>())
+    Some(Address(owners.as_ptr() as usize) + (address - CODE.start) / ALIGNMENT as usize * size_of::<usize>())
 }
 
-/// The id of the compilation that was last written at `address`, or 0.
+/// The owner of the code at `address`, or 0.
 #[inline]
-pub fn owner_of(address: usize) -> u32 {
+pub fn owner_of(address: usize) -> usize {
     owner_cell(address).map_or(0, Address::load)
 }

@@ -15,6 +15,8 @@ pub enum Command {
     DontInline,
     Print,
     Log,
+    /// Tests what follows a fault of the compiler.
+    Panic,
 }
 
 static COMMANDS: OnceLock<Vec<(Command, wildmatch::WildMatch)>> = OnceLock::new();
@@ -27,9 +29,10 @@ pub fn parse(commands: &[String]) -> Result<(), String> {
             Some(("dontinline", pattern)) => (Command::DontInline, pattern),
             Some(("print", pattern)) => (Command::Print, pattern),
             Some(("log", pattern)) => (Command::Log, pattern),
+            Some(("panic", pattern)) => (Command::Panic, pattern),
             _ => {
                 return Err(format!(
-                    "-XX:CompileCommand={text}: expected exclude, compileonly, dontinline, print or log, a comma and a pattern"
+                    "-XX:CompileCommand={text}: expected exclude, compileonly, dontinline, print, log or panic, a comma and a pattern"
                 ));
             }
         };

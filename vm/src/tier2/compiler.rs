@@ -2,19 +2,23 @@
 //!
 //! The thread counts as stopped while it compiles, so it never delays a collection.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::Instant;
 
 use classfile::{Kind, Pc, Reg};
 use jit::abi::ClassId;
 use jit::convention::Convention;
+use jit::metadata::Compiled;
 use parking_lot::{Condvar, Mutex};
 
+use super::commands::Command;
 use super::describe::Descriptions;
 use super::host::Compilation;
 use super::version::{Code, Version};
 use super::{assumptions, code_cache, commands, log, policy, reclaim};
-use crate::class::Method;
+use crate::class::{Class, Method};
+use crate::deferred::Reader;
 use crate::thread::Thread;
 use crate::{Mode, crash, vm};
 
@@ -69,16 +73,29 @@ pub fn wait_for(thread: &Thread, method: &Method) {
     thread.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| method.tier2.tiering().is_queued.load(Acquire)));
 }
 
+/// Drops the jobs of unloaded classes, and what other jobs say of them.
+pub fn forget_unloaded() {
+    QUEUE.lock().waiting.retain_mut(|waiting| {
+        if let Job::Loop(_, live) = &mut waiting.job {
+            live.iter_mut().for_each(|live| _ = live.2.take_if(|&mut class| Class::from_id(class).is_unloaded()));
+        }
+        !waiting.method.holder().is_unloaded()
+    });
+}
+
 fn serve(thread: &'static Thread) {
     thread.leave_java();
     let _doing = crate::profiler::doing(report::Activity::Compiling);
-    let compiler = Compiler { thread, descriptions: Descriptions::default() };
+    let mut compiler = Compiler { thread, descriptions: Descriptions::default(), compilations: Cell::new(0) };
+    let mut epoch = 0;
     loop {
-        let Waiting { method, job, .. } = take_hottest();
+        let (Waiting { method, job, .. }, reader) = take_hottest();
+        if std::mem::replace(&mut epoch, reader.epoch) != reader.epoch {
+            compiler.descriptions = Descriptions::default();
+        }
         let outcome = crash::contain(|| compiler.compile(method, job)).unwrap_or_else(|message| {
             assert!(!verifies(), "compiling {}{}: {message}", log::name_of(method), method.descriptor);
             thread.leave_java();
-
             Err(format!("the compiler failed: {message}"))
         });
         if let Err(reason) = outcome {
@@ -96,18 +113,19 @@ fn verifies() -> bool {
     vm().options.verify_ir.unwrap_or(cfg!(debug_assertions))
 }
 
-/// The method that the interpreter has spent most on while it waited.
-fn take_hottest() -> Waiting {
+/// The method that the interpreter has spent most on while it waited. Its class is not freed before the reader is.
+fn take_hottest() -> (Waiting, Reader) {
     let mut queue = QUEUE.lock();
     QUEUED.wait_while(&mut queue, |queue| queue.waiting.is_empty());
     let gain = |waiting: &Waiting| policy::heat(waiting.method).wrapping_sub(waiting.heat_when_queued);
     let hottest = queue.waiting.iter().enumerate().max_by_key(|entry| gain(entry.1)).map_or(0, |entry| entry.0);
-    queue.waiting.swap_remove(hottest)
+    (queue.waiting.swap_remove(hottest), Reader::new())
 }
 
 struct Compiler {
     thread: &'static Thread,
     descriptions: Descriptions,
+    compilations: Cell<u32>,
 }
 
 impl Compiler {
@@ -147,7 +165,9 @@ impl Compiler {
             Job::Loop(pc, live) => {
                 let convention = Convention::plain(live.iter().map(|live| live.1), method.result().map(|ty| ty.kind()));
                 let version = method.version(&convention, Some((pc, live.iter().map(|live| live.0).collect())));
-                (version, Some(jit::Osr { pc, registers: live.iter().map(|live| (live.0, live.2)).collect() }))
+                let is_loaded = |&class: &ClassId| host.rely_on(Class::from_id(class));
+                let registers = live.iter().map(|live| (live.0, live.2.filter(is_loaded))).collect();
+                (version, Some(jit::Osr { pc, registers }))
             }
         };
         let version = version.ok_or("there is no room for more metadata")?;
@@ -155,24 +175,37 @@ impl Compiler {
             return Ok(());
         }
         let request = jit::Request { method: method.id, convention: version.convention.clone(), osr };
-        let mut compiled = jit::compile(&host, &options, &request)?;
-        let (id, size, reserved) = (Code::next_id(), compiled.instruction_bytes, compiled.code.len() as u32);
+        let compiled = jit::compile(&host, &options, &request)?;
+        assert!(!Command::Panic.names(method), "-XX:CompileCommand asked for this");
+        if !host.is_stale.get() {
+            self.install(&host, version, compiled, started);
+        }
+        Ok(())
+    }
+
+    fn install(&self, host: &Compilation, version: &'static Version, mut compiled: Compiled, started: Instant) {
+        let (size, reserved) = (compiled.instruction_bytes, compiled.code.len() as u32);
         let make_room = |is_full| {
             reclaim::sweep_if_worthwhile(self.thread, is_full);
             code_cache::allocate(reserved)
         };
-        let address = make_room(false).or_else(|| make_room(true)).ok_or("the code cache is full")?;
+        let Some(address) = make_room(false).or_else(|| make_room(true)) else {
+            if policy::found_no_room(version.method) {
+                log::bailed_out(version.method, "the code cache is full".into());
+            }
+            return;
+        };
+        policy::found_room(version.method);
         compiled.link(address);
-        code_cache::write(address, &compiled.code, id);
+        self.compilations.update(|count| count + 1);
         let (assumptions, constants) = host.finish(&compiled.frames.constants);
-        let frames = reclaim::Frames::new(std::mem::take(&mut compiled.frames));
-        let code = Code { id, version, address, size, reserved, frames }.register();
-        code.frames.pinned(|| {
-            reclaim::watch(code, constants);
+        let (id, frames) = (self.compilations.get(), std::mem::take(&mut compiled.frames));
+        let (pins, is_forced_out) = Default::default();
+        reclaim::adopt(Code { id, version, address, size, reserved, frames, pins, is_forced_out }, constants, |code| {
+            code_cache::write(address, &compiled.code, std::ptr::from_ref(code) as usize);
             // The event comes first, so that no deoptimization is logged before it.
             log::compiled(code, compiled, started.elapsed());
             assumptions::publish_if_true(code, assumptions);
         });
-        Ok(())
     }
 }

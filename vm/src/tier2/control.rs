@@ -1,18 +1,14 @@
 //! What `flatjvm.Jit` lets a program do to its own methods.
 
-use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
 use report::DeoptReason;
 
 use super::compiler::{self, Job};
-use super::version::Code;
 use super::{STUBS, frames};
 use crate::Result;
 use crate::class::{Body, Method};
 use crate::thread::Thread;
-
-static DISCARDED: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 pub fn is_compiled(method: &Method) -> bool {
     method.tier2.existing().is_some_and(|tiering| tiering.entered.get().is_some())
@@ -38,14 +34,10 @@ pub fn deoptimize(thread: &Thread, method: &'static Method) -> bool {
     compiler::wait_for(thread, method);
     thread.stop_world(|world| {
         let all = method.tier2.tiering().all_code();
+        let doomed = all.iter().filter(|code| code.invalidate(DeoptReason::Forced));
         let doomed: Vec<u32> =
-            all.iter().filter(|code| code.invalidate(DeoptReason::Forced)).map(|code| code.id).collect();
-        DISCARDED.lock().extend(&doomed);
+            doomed.inspect(|code| code.is_forced_out.store(true, Relaxed)).map(|code| code.id).collect();
         frames::deoptimize_on_return(world, |code| doomed.contains(&code.id));
         !doomed.is_empty()
     })
-}
-
-pub(super) fn has_discarded(code: &Code) -> bool {
-    DISCARDED.lock().contains(&code.id)
 }

@@ -65,20 +65,20 @@ pub extern "C" fn on_return(thread: &Thread, registers: &mut Registers) {
 }
 
 fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame, mut log: log::Deoptimization) {
-    let caller = frame.caller_slot();
+    let (caller, version) = (frame.caller_slot(), frame.code.version);
     let abandoned = &thread.stress.abandoned_loops;
     let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
         thread.stress_callers();
         thread.is_rebuilding.set(true);
-        let rebuilt = frame.code.frames.pinned(|| thread.scope(|| rebuild(thread, registers, frame, &mut log.objects)));
+        let rebuilt = frame.code.pinned(|| thread.scope(|| rebuild(thread, registers, frame, &mut log.objects)));
         thread.is_rebuilding.set(false);
         log.finish(thread, rebuilt.as_ref().map_or(&[], |rebuilt| &rebuilt.0));
         let (frames, resumption) = rebuilt?;
         interpreter::resume(thread, frames, resumption)
     });
     abandoned.set(outer_loops);
-    finish_call(thread, registers, caller, frame.code.version.convention.result.as_ref(), result);
+    finish_call(thread, registers, caller, version.convention.result.as_ref(), result);
 }
 
 fn rebuild(

@@ -36,7 +36,7 @@ pub(super) fn refused_null(version: &Version, frame: Frame) -> Option<u16> {
 /// Runs compiled code on the registers of the frame that was just popped, with no safepoint since the
 /// entry was given. The next frame to be pushed overwrites them.
 pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
-    let Version { convention, osr, .. } = code.version;
+    let Version { method, convention, osr, .. } = code.version;
     if osr.is_some() {
         super::log::loop_entered(code);
     }
@@ -53,7 +53,9 @@ pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
     match &convention.result {
         None => Ok(0),
         Some(Passing::Plain(kind)) => Ok(words.read(*kind)),
-        Some(passing) => Ok(words.receive(std::slice::from_ref(passing))?[0]),
+        Some(passing) => {
+            thread.keeping_loaded(method.holder(), || Ok(words.receive(std::slice::from_ref(passing))?[0]))
+        }
     }
 }
 
@@ -79,7 +81,7 @@ pub(super) extern "C" fn interpret(thread: &Thread, registers: &mut Registers) {
     let record = MethodId(registers.general[Registers::CALLEE] as u32);
     let (method, slot) = (Method::from_id(record), ReturnSlot::of(registers));
     let version = (record != method.id).then(|| Version::of_record(record));
-    let result = thread.anchored(slot, Address(0), || {
+    let call = || {
         let mut words = Words::new(thread, registers);
         let mut arguments: Arguments = match version {
             Some(version) => words.receive(&version.convention.parameters)?,
@@ -97,7 +99,9 @@ pub(super) extern "C" fn interpret(thread: &Thread, registers: &mut Registers) {
             });
         }
         thread.invoke(method, &arguments)
-    });
+    };
+    // The method has no frame yet, and the caller may have dropped the handle that led to it.
+    let result = thread.anchored(slot, Address(0), || thread.keeping_loaded(method.holder(), call));
     let plain = method.result().map(|ty| Passing::Plain(ty.kind()));
     finish_call(thread, registers, slot, version.map_or(&plain, |version| &version.convention.result).as_ref(), result);
 }

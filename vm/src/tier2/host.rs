@@ -1,6 +1,6 @@
 //! The compiler's view of the VM, for one compilation.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -37,6 +37,8 @@ pub struct Compilation<'a> {
     /// The cells of the mirrors of the classes that the code relies on, if they can be unloaded.
     mirrors: RefCell<Vec<Root>>,
     assumptions: RefCell<Vec<Assumption>>,
+    /// Set if a class that the compiler was told of has been unloaded.
+    pub is_stale: Cell<bool>,
 }
 
 struct Interned {
@@ -82,8 +84,8 @@ fn can_run(method: &&'static Method) -> bool {
 
 impl<'a> Compilation<'a> {
     pub fn new(thread: &'a Thread, descriptions: &'a Descriptions) -> Self {
-        let (methods, roots, mirrors, assumptions) = Default::default();
-        Self { thread, descriptions, methods, roots, mirrors, assumptions }
+        let (methods, roots, mirrors, assumptions, is_stale) = Default::default();
+        Self { thread, descriptions, methods, roots, mirrors, assumptions, is_stale }
     }
 
     /// What the code assumes, and its constants. Those stay alive until this is dropped.
@@ -101,13 +103,18 @@ impl<'a> Compilation<'a> {
         let cell = Root::at(class.record().mirror);
         let hold = || {
             let mirror = cell.get().filter(|_| !class.is_unloaded())?;
-            if !self.mirrors.borrow().contains(&cell) {
-                self.intern(mirror, Some(cell));
-                self.mirrors.borrow_mut().push(cell);
-            }
+            self.intern(mirror, Some(cell));
+            self.mirrors.borrow_mut().push(cell);
             Some(())
         };
-        !class.can_be_unloaded() || self.in_heap(hold).is_some()
+        let is_held = || !class.is_unloaded() && self.mirrors.borrow().contains(&cell);
+        !class.can_be_unloaded() || is_held() || self.in_heap(hold).is_some()
+    }
+
+    /// As `rely_on`, for a class that the code cannot do without.
+    fn require<'c>(&self, class: &'c Class) -> &'c Class {
+        self.is_stale.set(self.is_stale.get() | !self.rely_on(class));
+        class
     }
 
     /// Holds up collections while `work` looks at objects.
@@ -148,6 +155,7 @@ impl<'a> Compilation<'a> {
     fn mirrored(&self, mirror: ObjectId) -> Option<&'static Class> {
         let is_mirror = |object: &Obj| object.class_id() == self.known_class(KnownClass::Class);
         self.with_object(mirror, |object| Some(object).filter(is_mirror).map(Class::from_mirror))
+            .map(|class| self.require(class))
     }
 
     /// Code that is about to be found dead may apply an operation to a constant of any class.
@@ -194,7 +202,7 @@ impl Host for Compilation<'_> {
 
     fn method(&self, id: MethodId) -> Rc<MethodInfo> {
         let describe = || {
-            self.rely_on(Method::from_id(id).holder());
+            self.require(Method::from_id(id).holder());
             Rc::new(describe::method(Method::from_id(id)))
         };
         self.methods.borrow_mut().entry(id).or_insert_with(describe).clone()
@@ -226,7 +234,7 @@ impl Host for Compilation<'_> {
     }
 
     fn class(&self, class: ClassId) -> Rc<ClassInfo> {
-        self.descriptions.class(class)
+        self.descriptions.class(self.require(Class::from_id(class)).id)
     }
 
     fn known_class(&self, class: KnownClass) -> ClassId {
@@ -352,7 +360,7 @@ impl Host for Compilation<'_> {
     }
 
     fn class_of(&self, object: ObjectId) -> ClassId {
-        self.with_object(object, Obj::class_id)
+        self.require(self.with_object(object, Obj::class)).id
     }
 
     fn read(&self, object: Option<ObjectId>, offset: u32, ty: BasicType) -> Option<Constant> {
@@ -400,7 +408,7 @@ impl Host for Compilation<'_> {
     fn assume_only_target(&self, bound: ClassId, method: MethodId) -> Option<MethodId> {
         let (bound, method) = (Class::from_id(bound), Method::from_id(method));
         let target = assumptions::only_target(bound, method).filter(|target| self.rely_on(target.holder()))?;
-        self.assume(Assumption::OnlyTarget { bound, method, target });
+        self.assume(Assumption::OnlyTarget { bound: self.require(bound), method, target });
         Some(target.id)
     }
 
@@ -425,7 +433,7 @@ impl Host for Compilation<'_> {
             abi::UNOWNED => Ownership::Unclaimed,
             abi::SHARED => Ownership::Shared,
             owner => {
-                self.assume(Assumption::Owner { class: Class::from_id(class), owner });
+                self.assume(Assumption::Owner { class: self.require(Class::from_id(class)), owner });
                 Ownership::Thread(owner)
             }
         }

@@ -15,7 +15,7 @@ use super::commands::Command;
 use super::describe::bytecode_length;
 use super::frames::{CompiledFrame, java_frame};
 use super::version::Code;
-use super::{control, entry, evidence, explain};
+use super::{entry, evidence, explain};
 use crate::class::{Class, Method};
 use crate::heap::Obj;
 use crate::interpreter::RebuiltFrame;
@@ -115,7 +115,7 @@ impl Deoptimization {
             return;
         }
         let (code, deopt_micros) = (self.code, self.started.elapsed().as_micros() as u64);
-        let is_forced = self.reason == DeoptReason::Assumption && control::has_discarded(code);
+        let is_forced = self.reason == DeoptReason::Assumption && code.is_forced_out.load(Relaxed);
         let reason = if is_forced { DeoptReason::Forced } else { self.reason };
         let evidence = Evidence {
             frames: rebuilt.len() as u32,

@@ -28,7 +28,7 @@ pub use self::assumptions::{call_site_changed, class_linked, ownership_revoked, 
 pub use self::entry::run;
 pub use self::frames::{deoptimize_nearest, describe_fault, forget_loads, java_frame, visit_roots, walk};
 pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
-pub use self::reclaim::{discard_code_of_dead_constants, running_constants};
+pub use self::reclaim::{forget_dead, running_constants};
 pub use self::version::{Code, MethodState};
 use crate::{Mode, vm};
 

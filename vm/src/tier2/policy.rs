@@ -25,6 +25,8 @@ const ITERATIONS_PER_VISIT: u32 = 256;
 const RETRY_DIVISOR: u32 = 4;
 /// After this many losses each wait is twice the last, so compiling takes a bounded share of the time.
 const PROMPT_RETRIES: u32 = 12;
+/// Each time that a method finds the code cache full its wait doubles, up to this many times.
+const MOST_DOUBLINGS_FOR_ROOM: u32 = 10;
 /// Another convention of a hot method is compiled after this fraction of the threshold.
 const VERSION_DIVISOR: u32 = 8;
 /// The interpreter asks about a method only this often, unless told to ask always.
@@ -37,6 +39,8 @@ pub struct Counters {
     /// The method's heat when it last lost its code.
     baseline: AtomicU32,
     losses: AtomicU32,
+    /// How often in a row its code has not fitted in the cache.
+    misfits: AtomicU32,
     /// The calls made when a loop last asked, and the iterations since they changed.
     calls_seen: AtomicU32,
     iterations_in_call: AtomicU32,
@@ -54,7 +58,13 @@ pub fn heat(method: &'static Method) -> u32 {
 
 /// The heat that the method must gain before it is compiled.
 fn wait(method: &Method) -> u32 {
-    match method.tier2.existing().map_or(0, |tiering| tiering.counters.losses.load(Relaxed)) {
+    let Some(Counters { losses, misfits, .. }) = method.tier2.existing().map(|tiering| &tiering.counters) else {
+        return threshold();
+    };
+    if let misfits @ 1.. = misfits.load(Relaxed) {
+        return threshold().max(DEFAULT_THRESHOLD).saturating_mul(1 << misfits.min(MOST_DOUBLINGS_FOR_ROOM));
+    }
+    match losses.load(Relaxed) {
         0 => threshold(),
         1..PROMPT_RETRIES => threshold() / RETRY_DIVISOR,
         losses => threshold().max(1).saturating_mul(2u32.saturating_pow(losses - PROMPT_RETRIES)),
@@ -80,10 +90,26 @@ pub fn update_entry(method: &'static Method) {
 
 /// The method has lost some of its code.
 pub fn start_over(method: &'static Method) {
-    let counters = &method.tier2.tiering().counters;
-    counters.baseline.store(heat(method), Relaxed);
-    counters.iterations_in_call.store(0, Relaxed);
-    counters.losses.fetch_add(1, Relaxed);
+    method.tier2.tiering().counters.losses.fetch_add(1, Relaxed);
+    start_waiting(method);
+}
+
+/// The method's code did not fit in the cache, so it is tried again later. True the first time in a row.
+pub fn found_no_room(method: &'static Method) -> bool {
+    let earlier = method.tier2.tiering().counters.misfits.fetch_add(1, Relaxed);
+    start_waiting(method);
+    earlier == 0
+}
+
+pub fn found_room(method: &Method) {
+    method.tier2.tiering().counters.misfits.store(0, Relaxed);
+}
+
+fn start_waiting(method: &'static Method) {
+    let tiering = method.tier2.tiering();
+    tiering.counters.baseline.store(heat(method), Relaxed);
+    tiering.counters.iterations_in_call.store(0, Relaxed);
+    tiering.forget_calls();
     update_entry(method);
 }
 

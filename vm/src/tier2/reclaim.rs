@@ -3,16 +3,17 @@
 //! That is so once code is not current, has no frame in any thread, and is not pinned. With the world stopped,
 //! nothing else can be about to enter it: no safepoint comes between reading an entry and calling it.
 
-use std::ops::Deref;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+
+use std::sync::Arc;
 
 use hashbrown::HashSet;
-use jit::metadata::FrameTable;
 use parking_lot::Mutex;
 
-use super::version::Code;
-use super::{assumptions, code_cache, frames};
+use super::version::{self, Code};
+use super::{assumptions, code_cache, compiler, frames};
+use crate::deferred;
 use crate::heap::Root;
 use crate::thread::{Thread, World};
 
@@ -33,22 +34,12 @@ impl Constants {
 }
 
 /// The code that has not been freed.
-static RESIDENT: Mutex<Vec<(&'static Code, Constants)>> = Mutex::new(Vec::new());
+static RESIDENT: Mutex<Vec<(Arc<Code>, Constants)>> = Mutex::new(Vec::new());
 static BYTES_RETIRED: AtomicUsize = AtomicUsize::new(0);
 
-/// A [`FrameTable`], which is there while its code is current, has a frame, or is pinned.
-pub struct Frames {
-    table: AtomicPtr<FrameTable>,
-    pins: AtomicU32,
-}
-
-impl Frames {
-    pub fn new(table: FrameTable) -> Self {
-        Self { table: AtomicPtr::new(Box::into_raw(Box::new(table))), pins: AtomicU32::new(0) }
-    }
-
+impl Code {
     /// Keeps the code through the safepoints of `work`.
-    pub fn pinned<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn pinned<T>(&self, work: impl FnOnce() -> T) -> T {
         self.pins.fetch_add(1, AcqRel);
         let result = work();
         self.pins.fetch_sub(1, AcqRel);
@@ -56,19 +47,15 @@ impl Frames {
     }
 }
 
-impl Deref for Frames {
-    type Target = FrameTable;
-
-    #[inline]
-    fn deref(&self) -> &FrameTable {
-        // SAFETY: `sweep` frees a table only when no frame or pin can lead a thread to it.
-        unsafe { self.table.load(Acquire).as_ref() }.expect("the code has not been reclaimed")
-    }
-}
-
-/// Lets `code` be freed once it is dead. It must be current or pinned.
-pub fn watch(code: &'static Code, constants: Constants) {
-    RESIDENT.lock().push((code, constants));
+/// Takes charge of `code`, which is freed once it is dead. It is pinned while `install` runs.
+pub fn adopt(code: Code, constants: Constants, install: impl FnOnce(&'static Code)) {
+    let owner = Arc::new(code);
+    // SAFETY: only `sweep` drops the owner, when nothing can lead a thread to the code.
+    let code: &'static Code = unsafe { &*Arc::as_ptr(&owner) };
+    code.pinned(|| {
+        RESIDENT.lock().push((owner, constants));
+        install(code);
+    });
 }
 
 pub fn note_retired(code: &Code) {
@@ -88,16 +75,19 @@ pub fn sweep_if_worthwhile(thread: &Thread, is_full: bool) {
 /// Tells whether some code has a frame or is pinned.
 fn running_in(world: &World) -> impl Fn(&Code) -> bool {
     let ids: HashSet<u32> = world.threads().flat_map(frames::compiled_frames).map(|frame| frame.code.id).collect();
-    move |code| code.frames.pins.load(Acquire) > 0 || ids.contains(&code.id)
+    move |code| code.pins.load(Acquire) > 0 || ids.contains(&code.id)
 }
 
 pub fn running_constants(world: &World) -> Vec<Root> {
     let is_running = running_in(world);
-    RESIDENT.lock().iter().filter(|entry| is_running(entry.0)).flat_map(|entry| entry.1.cells()).collect()
+    RESIDENT.lock().iter().filter(|entry| is_running(&entry.0)).flat_map(|entry| entry.1.cells()).collect()
 }
 
-/// For after a full collection, before the cells of unloaded classes are used again.
-pub fn discard_code_of_dead_constants(world: &World) {
+/// For after a full collection, once the classes that it did not reach are marked as unloaded.
+pub fn forget_dead(world: &World) {
+    compiler::forget_unloaded();
+    version::forget_unloaded_conventions();
+    assumptions::forget_dead_call_sites();
     for (code, constants) in RESIDENT.lock().iter() {
         if constants.cells().any(|cell| cell.get().is_none()) {
             code.invalidate(report::DeoptReason::Assumption);
@@ -110,12 +100,13 @@ fn sweep(world: &World) {
     BYTES_RETIRED.store(0, Relaxed);
     let is_running = running_in(world);
     let is_dead = |code: &Code| !code.is_current() && !is_running(code);
-    let dead: Vec<_> = RESIDENT.lock().extract_if(.., |entry| is_dead(entry.0)).collect();
+    let dead: Vec<_> = RESIDENT.lock().extract_if(.., |entry| is_dead(&entry.0)).collect();
     assumptions::forget(&dead.iter().map(|entry| entry.0.id).collect());
-    for (code, constants) in dead {
-        constants.own.into_iter().for_each(Root::free);
+    for (code, constants) in &dead {
+        constants.own.iter().copied().for_each(Root::free);
         code_cache::free(code.address, code.reserved);
-        // SAFETY: the pointer came from a box, the code has just left `RESIDENT`, and nothing can reach the table.
-        drop(unsafe { Box::from_raw(code.frames.table.swap(std::ptr::null_mut(), AcqRel)) });
+    }
+    if !dead.is_empty() {
+        deferred::free(dead);
     }
 }

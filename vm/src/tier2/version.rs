@@ -5,21 +5,20 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 
 use classfile::{Pc, Reg};
 use jit::abi::{MethodId, MethodRecord};
-use jit::convention::Convention;
+use jit::convention::{Convention, Passing};
+use jit::metadata::FrameTable;
 use parking_lot::Mutex;
 use report::DeoptReason;
 
 use super::{code_cache, log, reclaim, stubs};
-use crate::class::Method;
-use crate::heap::{Address, address};
+use crate::class::{Class, Method};
+use crate::heap::Address;
 
-/// Every compilation, by id. Only this record is left of one that has been reclaimed.
-static ALL_CODE: boxcar::Vec<Code> = boxcar::Vec::new();
-
+/// One compilation. A reference to it is good until the next safepoint, or while it has a frame or is pinned.
 pub struct Code {
     pub id: u32,
     pub version: &'static Version,
@@ -27,35 +26,32 @@ pub struct Code {
     /// Of the instructions, and of those with the constants that follow them.
     pub size: u32,
     pub reserved: u32,
-    pub frames: reclaim::Frames,
+    pub frames: FrameTable,
+    /// While this is not zero, the code is not freed.
+    pub(super) pins: AtomicU32,
+    /// Whether the program asked for it to be discarded.
+    pub(super) is_forced_out: AtomicBool,
 }
 
 impl Code {
-    pub fn next_id() -> u32 {
-        ALL_CODE.count() as u32 + 1
-    }
-
-    /// Only the compiler's thread adds code.
-    pub fn register(self) -> &'static Code {
-        &ALL_CODE[ALL_CODE.push(self)]
-    }
-
     pub fn containing(address: usize) -> Option<&'static Code> {
-        ALL_CODE.get((code_cache::owner_of(address) as usize).checked_sub(1)?)
+        // SAFETY: the cache forgets an owner before that is freed.
+        unsafe { (code_cache::owner_of(address) as *const Code).as_ref() }
     }
 
     pub fn is_current(&self) -> bool {
-        self.version.code.0.load(Acquire) == self.id
+        self.version.code.get().is_some_and(|current| std::ptr::eq(current, self))
     }
 
     /// Makes this what its version's callers reach.
-    pub fn publish(&self) {
+    pub fn publish(&'static self) {
         let Version { method, osr, .. } = self.version;
         let _guard = method.tier2.tiering().versions.lock();
-        self.version.code.0.store(self.id, Release);
+        self.version.code.set(Some(self));
         if osr.is_none() {
             self.version.entry().store(self.address as usize, Release);
-            _ = method.tier2.tiering().entered.0.compare_exchange(0, self.id, Release, Relaxed);
+            let entered = &method.tier2.tiering().entered;
+            entered.set(entered.get().or(Some(self)));
             method.set_interpreted(false);
         }
     }
@@ -67,13 +63,12 @@ impl Code {
         if !self.is_current() {
             return false;
         }
-        self.version.code.0.store(0, Release);
-        self.version.calls.store(0, Relaxed);
+        self.version.code.set(None);
         if self.version.osr.is_none() {
             self.version.entry().store(stubs().interpret, Release);
             let other =
                 versions.iter().rev().filter(|version| version.osr.is_none()).find_map(|version| version.code.get());
-            tiering.entered.0.store(other.map_or(0, |code| code.id), Release);
+            tiering.entered.set(other);
         }
         drop(versions);
         super::policy::start_over(method);
@@ -83,27 +78,45 @@ impl Code {
     }
 }
 
-/// The id of some code, or 0.
+/// Holds only code that is current. It changes under the lock on its method's versions.
 #[derive(Default)]
-pub struct CodeCell(AtomicU32);
+pub struct CodeCell(AtomicPtr<Code>);
 
 impl CodeCell {
     #[inline]
     pub fn get(&self) -> Option<&'static Code> {
-        ALL_CODE.get((self.0.load(Acquire) as usize).checked_sub(1)?)
+        // SAFETY: code is freed only after it has stopped being current.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    fn set(&self, code: Option<&'static Code>) {
+        self.0.store(code.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Release);
     }
 }
 
 /// The conventions that have been given a number, which is one more than the index.
-static CONVENTIONS: Mutex<Vec<Convention>> = Mutex::new(Vec::new());
+static CONVENTIONS: Mutex<Vec<Option<Convention>>> = Mutex::new(Vec::new());
 
 pub fn number_of(convention: &Convention) -> u32 {
     let mut known = CONVENTIONS.lock();
-    let index = known.iter().position(|other| other == convention).unwrap_or_else(|| {
-        known.push(convention.clone());
-        known.len() - 1
+    let index = known.iter().position(|other| other.as_ref() == Some(convention)).unwrap_or_else(|| {
+        let index = known.iter().position(Option::is_none).unwrap_or(known.len());
+        if index == known.len() {
+            known.push(None);
+        }
+        known[index] = Some(convention.clone());
+        index
     });
     index as u32 + 1
+}
+
+/// Frees the numbers of conventions that name unloaded classes. The methods that had them are gone too.
+pub(super) fn forget_unloaded_conventions() {
+    let is_dead =
+        |passing: &Passing| matches!(passing, &Passing::Leaves { class, .. } if Class::from_id(class).is_unloaded());
+    for slot in CONVENTIONS.lock().iter_mut() {
+        slot.take_if(|convention| convention.parameters.iter().chain(&convention.result).any(is_dead));
+    }
 }
 
 pub struct Version {
@@ -122,7 +135,7 @@ impl Version {
     /// The version that a record other than a method's own belongs to.
     pub fn of_record(record: MethodId) -> &'static Version {
         let address: usize = (Address(record.0 as usize) + size_of::<MethodRecord>()).load();
-        // SAFETY: `Method::version` put a leaked version's address after the record.
+        // SAFETY: `Method::version` put the version's address after the record.
         unsafe { &*(address as *const Version) }
     }
 
@@ -174,6 +187,11 @@ impl Tiering {
         self.versions.lock().iter().filter(|version| fits(version)).find_map(|version| version.code.get())
     }
 
+    /// Starts again to count the calls that find a version without code.
+    pub fn forget_calls(&self) {
+        self.versions.lock().iter().for_each(|version| version.calls.store(0, Relaxed));
+    }
+
     pub fn all_code(&self) -> Vec<&'static Code> {
         self.versions.lock().iter().filter_map(|version| version.code.get()).collect()
     }
@@ -196,7 +214,7 @@ impl Method {
 
     /// The record for the convention with this number, which later dispatching callers will find by themselves.
     pub(super) fn dispatched_version(&'static self, number: u32) -> Option<MethodId> {
-        let convention = CONVENTIONS.lock()[number as usize - 1].clone();
+        let convention = CONVENTIONS.lock()[number as usize - 1].clone().expect("running code keeps its classes");
         let record = self.version(&convention, None)?.record;
         Method::record_of(record).convention.store(number, Release);
         self.record().dispatched.store(record.0, Release);
@@ -213,13 +231,14 @@ impl Method {
         if let Some(version) = versions.iter().find(|version| version.convention == *convention && version.osr == osr) {
             return Some(version);
         }
+        let storage = &self.holder().storage;
         let record = match convention.is_plain() {
             true => self.id,
-            false => MethodId(address::allocate_metadata(size_of::<MethodRecord>() + size_of::<usize>())?.0 as u32),
+            false => MethodId(storage.try_allocate(size_of::<MethodRecord>() + size_of::<usize>())?.0 as u32),
         };
         let (code, calls) = Default::default();
         let version =
-            Box::leak(Box::new(Version { method: self, convention: convention.clone(), record, osr, code, calls }));
+            storage.own(Box::new(Version { method: self, convention: convention.clone(), record, osr, code, calls }));
         if record != self.id {
             (Address(record.0 as usize) + size_of::<MethodRecord>()).store(std::ptr::from_ref(version) as usize);
             Method::record_of(record).method.store(std::ptr::from_ref(self) as usize, Release);

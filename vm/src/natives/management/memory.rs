@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use jit::abi::METADATA;
 
-use crate::heap::{Collections, Handle, Obj, Root, address};
+use crate::heap::{Collections, Handle, Obj, Root, metadata};
 use crate::natives::bind::{Env, Raw, Unused, bind};
 use crate::{Result, Value, offset, strings, vm};
 
@@ -79,12 +79,12 @@ fn collections(collector: Obj) -> Collections {
     if name.as_deref() == Some(YOUNG_COLLECTOR) { statistics.young } else { statistics.full }
 }
 
-/// A `MemoryUsage`. `heap_used` stands in for the heap's present use; metadata only grows, and has no such past.
+/// A `MemoryUsage`. `heap_used` stands in for the heap's present use; metadata has no such past.
 fn usage(thread: Env, is_heap: bool, heap_used: Option<usize>) -> Result<Handle> {
     let heap = vm().heap.statistics();
     let (used, capacity, maximum) = match is_heap {
         true => (heap_used.unwrap_or(heap.used), heap.capacity, heap.maximum),
-        false => (address::allocate_metadata(0).map_or(METADATA.end, |top| top.0) - METADATA.start, 0, METADATA.len()),
+        false => (metadata::usage().used, metadata::usage().committed, METADATA.len()),
     };
     let initial = vm().options.initial_heap.filter(|_| is_heap).unwrap_or(0);
     let arguments = [initial, used, capacity.max(used), maximum].map(|bytes| Value::Long(bytes as i64));

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use super::bind::{Env, Raw, bind};
 use super::{exports, system};
-use crate::class::Class;
+use crate::class::{Class, unloading};
 use crate::heap::Obj;
 use crate::{Result, vm};
 
@@ -37,8 +37,10 @@ fn runtime(name: &str) -> Option<Raw> {
                 LazyLock::new(|| system::epoch_nanos() - vm().started.elapsed().as_nanos() as i128);
             (*START / 1_000_000) as i64
         }),
-        "getTotalClassCount" => bind(|| Class::all().filter(|class| class.file().is_some()).count()),
-        "getUnloadedClassCount" => bind(|| Class::all().filter(|it| it.file().is_some() && it.is_unloaded()).count()),
+        "getTotalClassCount" => {
+            bind(|| Class::all().iter().filter(|class| class.file().is_some()).count() + unloading::count())
+        }
+        "getUnloadedClassCount" => bind(unloading::count),
         "getVerboseGC" | "isThreadContentionMonitoringEnabled" => bind(|| 0),
         "getVerboseClass" => bind(|| vm().options.verbose_class),
         _ => threads::find(name),
