@@ -234,7 +234,7 @@ const COMPILATION: &[Spec] = &[
     option(
         "-XX:CompileCommand=",
         Joined("COMMAND,PATTERN", Any(|r, command| r.options.compile_commands.push(command.into()))),
-        "`exclude`, `compileonly`, `dontinline`, `print` or `log` the methods that match, as in `print,pkg.Class::name*`",
+        "`exclude`, `compileonly`, `dontinline`, `print` or `log` the methods that match, as in `print,pkg.Class::name*`. `panic` makes the compiler fail on them, for tests",
     ),
     option("-XX:CompileCommandFile=", Joined("FILE", Checked(compile_command_file)), "Such commands, one on each line"),
     option(

@@ -90,23 +90,24 @@ fn a_method_that_found_the_code_cache_full_is_compiled_once_there_is_room() {
             public static void main(String[] args) throws Exception {{
                 var second = Main.class.getDeclaredMethod(\"second\", int.class);
                 for (int i = 0; i < 5000; i++) second(first(i));
-                System.out.println(Jit.isCompiled(second));
+                System.out.println(Jit.tier(second));
                 Jit.deoptimize(Main.class.getDeclaredMethod(\"first\", int.class));
                 for (int i = 0; i < 20_000; i++) second(i);
-                System.out.println(Jit.isCompiled(second));
+                System.out.println(Jit.tier(second));
             }}
         }}"
     );
     let only = ["first", "second"].map(|name| format!("-XX:CompileCommand=compileonly,Main::{name}"));
     let words = ["-Xbatch", &only[0], &only[1], "-XX:ReservedCodeCacheSize=4k", "Main"];
     let (outcome, events) = Classes::from_source("Main", &source).run_logged(&words);
-    assert_eq!(outcome.success(), "false\ntrue\n");
+    assert_eq!(outcome.success(), "1\n2\n");
     assert_eq!(bailouts(&events).iter().filter(|it| **it == ("Main.second", "the code cache is full")).count(), 1);
 }
 
 #[test]
 fn a_panic_in_the_compiler_costs_only_that_method_unless_the_ir_is_verified() {
-    let classes = summing("static int f(int x) { return x > 2000 ? g(x) : 1; } static int g(int x) { return x % 7; }", 9000);
+    let classes =
+        summing("static int f(int x) { return x > 2000 ? g(x) : 1; } static int g(int x) { return x % 7; }", 9000);
     let panic = "-XX:CompileCommand=panic,Main::f";
     let (outcome, events) = classes.run_logged(&["-Xbatch", "-XX:-VerifyIR", panic, "Main"]);
     assert_eq!(outcome.success(), on_hotspot(&classes));
@@ -295,4 +296,46 @@ fn dead_classes_are_freed_though_the_heap_never_fills() {
     // Either kind of class would take 240 MB if it stayed.
     let peak_kb: u32 = classes.run(&["-Xms1g", "Main"]).success().parse().unwrap();
     assert!(peak_kb < 150 << 10, "{peak_kb} KB");
+}
+
+#[test]
+fn touching_a_truncated_mapped_file_is_an_internal_error() {
+    let source = "import java.nio.*;
+    import java.nio.channels.FileChannel;
+    static final int SIZE = 64 << 20;
+    static long sum(ByteBuffer buffer, int passes) {
+        long sum = 0;
+        for (int pass = 0; pass < passes; pass++) for (int i = 0; i < 100; i++) sum += buffer.get(i) + buffer.getLong(i);
+        return sum;
+    }
+    void main() throws Exception {
+        Path path = Files.createTempFile(null, null);
+        try (var file = FileChannel.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
+            var buffer = file.map(FileChannel.MapMode.READ_WRITE, 0, SIZE);
+            var handle = java.lang.invoke.MethodHandles.byteBufferViewVarHandle(int[].class, ByteOrder.nativeOrder());
+            List<Runnable> accesses = List.of(
+                () -> sum(buffer, 1),
+                () -> buffer.putDouble(8, 1.5),
+                () -> handle.getAndAdd(buffer, 16, 1),
+                () -> buffer.get(0, new byte[1000]),
+                () -> buffer.put(0, new byte[1000]),
+                () -> buffer.asLongBuffer().get(new long[100]),
+                () -> buffer.slice(0, 100).mismatch(ByteBuffer.allocate(100)));
+            for (int i = 0; i < 3000; i++) accesses.forEach(Runnable::run);
+            file.truncate(0);
+            var all = new ArrayList<>(accesses);
+            all.add(() -> sum(buffer, Integer.MAX_VALUE));
+            all.add(() -> buffer.get(0, new byte[SIZE]));
+            all.add(() -> MemorySegment.ofBuffer(buffer).fill((byte) 1));
+            for (Runnable access : all) {
+                try { access.run(); IO.print('.'); } catch (InternalError e) { IO.print('!'); }
+            }
+            file.write(ByteBuffer.wrap(new byte[] {7}), 0);
+            IO.println(buffer.get(0));
+        }
+    }";
+    let classes = Classes::from_source("Main", &format!("import java.lang.foreign.MemorySegment; {source}"));
+    for mode in [&["-Xint"][..], &["-Xbatch", "-XX:CompileCommand=exclude,Main::main"]] {
+        assert_eq!(classes.run(&[mode, &["Main"]].concat()).success(), "!!!!!!!!!!7\n", "{mode:?}");
+    }
 }

@@ -16,10 +16,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.function.IntUnaryOperator;
+import java.util.function.ToLongFunction;
 
 /**
  * Keeps loading classes, compiling, deoptimizing and starting threads, and prints its memory ten times on the way.
- * Fails if a result is wrong, or if the second half of the run needs more memory than the first.
+ * Fails if a result is wrong, or if it needs more memory towards the end than it ever did in the first half.
  *
  * <p>Give it {@code rounds N}, or {@code seconds N}. A run of seconds rests for twice as long as it works.
  */
@@ -154,11 +155,13 @@ public class Soak {
             long classes = ManagementFactory.getClassLoadingMXBean().getLoadedClassCount();
             return new Level(Long.parseLong(line.replaceAll("\\D", "")), metadata >> 10, classes);
         }
+    }
 
-        Level max(Level other) {
-            return new Level(
-                    Math.max(residentKb, other.residentKb), Math.max(metadataKb, other.metadataKb), Math.max(classes, other.classes));
-        }
+    /** Freeing may wait for a compilation, so one high report says nothing. */
+    static void checkLevel(List<Level> levels, ToLongFunction<Level> measure, long spare, String what) {
+        long early = levels.subList(0, REPORTS / 2).stream().mapToLong(measure).max().orElseThrow();
+        long late = levels.subList(REPORTS - 3, REPORTS).stream().mapToLong(measure).min().orElseThrow();
+        check(late <= early + spare, what + " grew from " + early + " to " + late);
     }
 
     static final ArrayDeque<Relic> RELICS = new ArrayDeque<>();
@@ -188,7 +191,7 @@ public class Soak {
     public static void main(String[] args) throws Exception {
         boolean isTimed = args[0].equals("seconds");
         long goal = Long.parseLong(args[1]), start = System.nanoTime();
-        Level[] halves = {new Level(0, 0, 0), new Level(0, 0, 0)};
+        List<Level> levels = new ArrayList<>();
         System.out.println("seconds  rounds  unloaded  classes  metadata KB  resident KB");
         for (int report = 0; report < REPORTS; report++) {
             double seconds;
@@ -199,14 +202,14 @@ public class Soak {
                 seconds = (System.nanoTime() - start) / 1e9;
             } while ((isTimed ? seconds : rounds) * REPORTS < goal * (report + 1));
             Level level = Level.now();
-            halves[2 * report / REPORTS] = level.max(halves[2 * report / REPORTS]);
+            levels.add(level);
             long unloaded = ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount();
             System.out.printf(
                     "%7.0f %7d %9d %8d %12d %12d%n", seconds, rounds, unloaded, level.classes, level.metadataKb, level.residentKb);
         }
-        check(halves[1].classes <= halves[0].classes + SPARE_CLASSES, "classes are not unloaded");
-        check(halves[1].metadataKb <= halves[0].metadataKb + SPARE_METADATA_KB, "metadata grows");
-        check(halves[1].residentKb <= halves[0].residentKb + SPARE_RESIDENT_KB, "resident memory grows");
+        checkLevel(levels, Level::classes, SPARE_CLASSES, "classes");
+        checkLevel(levels, Level::metadataKb, SPARE_METADATA_KB, "metadata");
+        checkLevel(levels, Level::residentKb, SPARE_RESIDENT_KB, "resident memory");
         System.out.println("level");
     }
 }

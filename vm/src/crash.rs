@@ -49,8 +49,12 @@ pub fn install_handlers() {
     // SAFETY: zeroes are a valid `sigaction`, and the handler has the signature that `SA_SIGINFO` asks for.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
-        FAULTS.iter().for_each(|fault| _ = libc::sigaction(fault.0, &action, std::ptr::null_mut()));
+        action.sa_sigaction = on_fault as *const () as usize;
+        for (signal, _) in FAULTS {
+            // Recovering takes more than the small stack for signals, which only an overflow needs.
+            action.sa_flags = libc::SA_SIGINFO | if signal == libc::SIGBUS { 0 } else { libc::SA_ONSTACK };
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
     }
 }
 
@@ -72,10 +76,13 @@ pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     outcome.map_err(|_| LAST_PANIC.take())
 }
 
-extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn on_fault(signal: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     let [pc, stack] = [libc::REG_RIP, libc::REG_RSP].map(|index| context.uc_mcontext.gregs[index as usize] as usize);
     // SAFETY: these signals all have an address.
     let address = unsafe { info.si_addr() } as usize;
+    if (signal, info.si_code) == (libc::SIGBUS, libc::BUS_ADRERR) && crate::bus_errors::recover(address, context) {
+        return;
+    }
     let name = FAULTS.iter().find(|fault| fault.0 == signal).map_or("a signal", |fault| fault.1);
     let thread = Thread::current();
     begin(format_args!("{name} at {pc:#x}, accessing {address:#x}"));

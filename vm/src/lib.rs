@@ -4,6 +4,7 @@
 
 mod arrays;
 mod boot;
+mod bus_errors;
 mod call;
 mod class;
 mod crash;

@@ -30,6 +30,7 @@ pub(super) const KEEPERS: [&str; 3] = ["java/lang/Class", "java/lang/ClassLoader
 
 /// How much the classes that can be unloaded may always grow between full collections.
 const SMALLEST_GROWTH: usize = 16 << 20;
+const LEAST_WORTH_RETURNING: usize = 1 << 20;
 
 /// Classes that are unloaded together.
 pub struct Unit {
@@ -175,15 +176,33 @@ pub fn unload_unreached(world: &World, live_bytes: usize) {
     // This looks at the cells, so it comes before any is used again.
     tier2::forget_dead(world);
     if !dead.is_empty() {
+        let weight_before = storage::unloadable_bytes();
         forget_unloaded();
         dead.iter().for_each(|unit| unit.for_each_storage(Storage::release_cells));
-        deferred::free(dead);
+        deferred::free(Remains { units: dead, weight: weight_before.saturating_sub(storage::unloadable_bytes()) });
     }
     // A collection takes time in proportion to what is live, so the wait for the next one does too.
     let weight = storage::unloadable_bytes();
     let growth = SMALLEST_GROWTH.max(weight).max(live_bytes / 4);
     let room = METADATA.len() - metadata::usage().used;
     THRESHOLD.store(weight + growth.min(room / 2).max(SMALLEST_GROWTH / 16), Relaxed);
+}
+
+struct Remains {
+    #[expect(clippy::vec_box, reason = "classes point to their units")]
+    units: Vec<Box<Unit>>,
+    weight: usize,
+}
+
+impl Drop for Remains {
+    fn drop(&mut self) {
+        self.units.clear();
+        // Each thread's arena would otherwise keep the most pages that it has ever needed.
+        if self.weight >= LEAST_WORTH_RETURNING {
+            // SAFETY: this only gives the allocator's free pages back to the system.
+            unsafe { libc::malloc_trim(0) };
+        }
+    }
 }
 
 fn forget_unloaded() {

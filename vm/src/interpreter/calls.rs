@@ -232,6 +232,7 @@ pub(super) fn enter(thread: &Thread, frame: Frame) -> Result<Entered> {
     };
     if !matches!(entered, Ok(Entered::Interpreting(_))) {
         thread.stack.top.set(caller);
+        thread.check_bus_error()?;
     }
     entered
 }

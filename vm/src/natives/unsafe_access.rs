@@ -4,7 +4,7 @@
 //! one is turned back into an index. A field that is flat or null-restricted has [`SPECIAL_FIELD`] in its offset.
 //! A static field has a null base, and its address as its offset.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
 use std::time::{Duration, SystemTime};
 
 use classfile::BasicType;
@@ -62,15 +62,15 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         "reallocateMemory0" => bind(reallocate),
         // SAFETY: the caller passes what `allocateMemory` gave it.
         "freeMemory0" => bind(|_: Unused, address: Address| unsafe { libc::free(address.pointer()) }),
-        "setMemory0" => {
-            bind(|_: Unused, place: Place, bytes: u64, byte: i32| place.address().fill(byte as u8, bytes as usize))
-        }
-        "copyMemory0" => {
-            bind(|_: Unused, from: Place, to: Place, bytes: u64| to.address().copy_from(from.address(), bytes as usize))
-        }
-        "copySwapMemory0" => bind(|_: Unused, from: Place, to: Place, bytes: u64, size: u64| {
-            to.address().copy_from(from.address(), bytes as usize);
-            to.address().slice::<u8>(bytes as usize).chunks_exact_mut(size as usize).for_each(<[u8]>::reverse);
+        "setMemory0" => bind(|_: Unused, place: Place, bytes: u64, byte: i32, thread: Env| {
+            pieces(thread, bytes, false).for_each(|(start, size)| (place.address() + start).fill(byte as u8, size))
+        }),
+        "copyMemory0" => bind(|_: Unused, from: Place, to: Place, bytes: u64, thread: Env| {
+            copy(thread, from.address(), to.address(), bytes, |_| {})
+        }),
+        "copySwapMemory0" => bind(|_: Unused, from: Place, to: Place, bytes: u64, size: u64, thread: Env| {
+            let swap = |piece: &mut [u8]| piece.chunks_exact_mut(size as usize).for_each(<[u8]>::reverse);
+            copy(thread, from.address(), to.address(), bytes, swap)
         }),
 
         "park" => bind(park),
@@ -108,6 +108,24 @@ fn number_access(name: &str) -> Option<Raw> {
         "Short" => i16, i32::from;
         "Int" | "Float" => u32, u64::from;
         "Long" | "Double" => u64, u64::from;
+    }
+}
+
+/// The start and size of each piece of a bulk access. They end at a bus error, since every further access costs a
+/// signal.
+#[inline]
+fn pieces(thread: &Thread, bytes: u64, is_backwards: bool) -> impl Iterator<Item = (usize, usize)> {
+    const PIECE: usize = 256 << 10;
+    let (bytes, count) = (bytes as usize, (bytes as usize).div_ceil(PIECE));
+    let starts = (0..count).map(move |index| PIECE * if is_backwards { count - 1 - index } else { index });
+    starts.map(move |start| (start, PIECE.min(bytes - start))).take_while(|_| !thread.has_bus_error.load(Relaxed))
+}
+
+#[inline]
+fn copy(thread: &Thread, from: Address, to: Address, bytes: u64, finish: impl Fn(&mut [u8])) {
+    for (start, size) in pieces(thread, bytes, from < to && to < from + bytes as usize) {
+        (to + start).copy_from(from + start, size);
+        finish((to + start).slice(size));
     }
 }
 

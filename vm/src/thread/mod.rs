@@ -43,6 +43,8 @@ pub struct Thread {
     pub out_of_memory: Cell<bool>,
     /// Set while deoptimization allocates, which may use the heap's reserve: failing would skip the frame's handlers.
     pub is_rebuilding: Cell<bool>,
+    /// Set by a signal handler: see [`crate::bus_errors`].
+    pub has_bus_error: AtomicBool,
     pub activity: Activity,
     pub stress: crate::stress::Stress,
     hash_state: Cell<u32>,
@@ -83,6 +85,7 @@ impl Thread {
             defining: RefCell::default(),
             out_of_memory: Cell::new(false),
             is_rebuilding: Cell::new(false),
+            has_bus_error: AtomicBool::new(false),
             activity: Activity {
                 os_id: Cell::new(0),
                 awaited: Root::new(None),

@@ -19,6 +19,9 @@ static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
 static GATE: Mutex<()> = Mutex::new(());
 static GATE_OPENED: Condvar = Condvar::new();
 
+/// In a poll word, beside the bit that stops the world.
+const OWN_REQUEST: u32 = 2;
+
 /// Proof that every other thread is stopped.
 pub struct World<'a>(&'a [&'static Thread]);
 
@@ -50,11 +53,21 @@ impl Thread {
 
     #[cold]
     fn wait_at_gate(&self) {
+        self.context.poll.fetch_and(!OWN_REQUEST, SeqCst);
         while self.context.poll.load(SeqCst) != 0 {
             self.leave_java();
             GATE_OPENED.wait_while(&mut GATE.lock(), |()| self.context.poll.load(Acquire) != 0);
             self.running.store(true, SeqCst);
         }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.load(Relaxed)
+    }
+
+    /// Makes the current thread's compiled code call the runtime at its next poll.
+    pub fn request_poll(&self) {
+        self.context.poll.fetch_or(OWN_REQUEST, SeqCst);
     }
 
     /// A safepoint.

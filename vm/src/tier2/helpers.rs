@@ -1,5 +1,7 @@
 //! The services that compiled code calls on.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use classfile::{BinaryOp, Kind, arithmetic};
 use jit::abi::{ClassId, MethodId};
 use jit::convention::Helper;
@@ -35,6 +37,9 @@ fn run(thread: &Thread, helper: Helper, slot: ReturnSlot) -> Result<u64> {
         Helper::Safepoint => {
             if thread.has_counted_down() {
                 thread.stress_safepoint();
+            }
+            if thread.has_bus_error.load(Relaxed) {
+                super::forget_loads(thread);
             }
             thread.poll();
             Ok(0)
