@@ -81,27 +81,26 @@ fn dead_code_makes_room_for_new() {
 
 #[test]
 fn a_method_that_found_the_code_cache_full_is_compiled_once_there_is_room() {
-    let body = "x = x * x + (x >> 3);".repeat(200);
+    let methods: String = (0..60).map(|n| format!("static int f{n}(int x) {{ return x * x % 77 + {n}; }}")).collect();
+    let calls: String = (0..60).map(|n| format!("for (int i = 0; i < 2000; i++) f{n}(i);")).collect();
     let source = format!(
         "import flatjvm.Jit;
         public class Main {{
-            static int first(int x) {{ {body} return x; }}
-            static int second(int x) {{ {body} return x; }}
+            {methods}
             public static void main(String[] args) throws Exception {{
-                var second = Main.class.getDeclaredMethod(\"second\", int.class);
-                for (int i = 0; i < 5000; i++) second(first(i));
-                System.out.println(Jit.tier(second));
-                Jit.deoptimize(Main.class.getDeclaredMethod(\"first\", int.class));
-                for (int i = 0; i < 20_000; i++) second(i);
-                System.out.println(Jit.tier(second));
+                var last = Main.class.getDeclaredMethod(\"f59\", int.class);
+                {calls}
+                System.out.println(Jit.tier(last));
+                for (var method : Main.class.getDeclaredMethods()) Jit.deoptimize(method);
+                for (int i = 0; i < 20_000; i++) f59(i);
+                System.out.println(Jit.tier(last));
             }}
         }}"
     );
-    let only = ["first", "second"].map(|name| format!("-XX:CompileCommand=compileonly,Main::{name}"));
-    let words = ["-Xbatch", &only[0], &only[1], "-XX:ReservedCodeCacheSize=4k", "Main"];
+    let words = ["-Xbatch", "-XX:CompileCommand=compileonly,Main::f*", "-XX:ReservedCodeCacheSize=4k", "Main"];
     let (outcome, events) = Classes::from_source("Main", &source).run_logged(&words);
     assert_eq!(outcome.success(), "1\n2\n");
-    assert_eq!(bailouts(&events).iter().filter(|it| **it == ("Main.second", "the code cache is full")).count(), 1);
+    assert_eq!(bailouts(&events).iter().filter(|it| **it == ("Main.f59", "the code cache is full")).count(), 1);
 }
 
 #[test]
