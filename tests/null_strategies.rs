@@ -37,6 +37,30 @@ fn interpret_keeps_the_code_and_turns_back_every_null() {
 }
 
 #[test]
+fn interpret_keeps_a_running_loop_too_and_does_not_nest() {
+    let source = "
+    public class Loop {
+        @flatjvm.ValueClass record Point(int x, int y) {}
+        public static void main(String[] args) {
+            Point[] points = { new Point(1, 2), null };
+            long total = 0;
+            for (int i = 0; i < 20_100_000; i++) {
+                Point p = points[Math.min(i / 100_000, 1) & (i % 1000 / 999)];
+                total += p == null ? 0 : p.x();
+            }
+            System.out.println(total);
+        }
+    }";
+    let flags =
+        ["-Xbatch", "-Xss256k", "-XX:NullStrategy=interpret", "-XX:CompileCommand=compileonly,Loop.main", "Loop"];
+    let (outcome, events) = Classes::from_source("Loop", source).run_logged(&flags);
+    assert_eq!(outcome.success(), "20080000\n");
+    assert_eq!(events.iter().filter(|event| matches!(event, Event::Compile { .. })).count(), 1);
+    let is_null = |event: &&Event| matches!(event, Event::Deopt { reason: DeoptReason::NullValue, .. });
+    assert_eq!(events.iter().filter(is_null).count(), 20_000);
+}
+
+#[test]
 fn profile_replaces_the_code_once() {
     assert_eq!(history("profile"), [2, 1, 1]);
 }

@@ -166,7 +166,8 @@ pub struct MethodRecord {
     pub entry: AtomicUsize,
     /// The runtime's own description.
     pub method: AtomicUsize,
-    /// The record of the version that dispatching callers last wanted, when they pass values as leaves.
+    /// The next record in a ring, which links the method's own with those of the versions that dispatching callers
+    /// have wanted.
     pub dispatched: AtomicU32,
     /// The number of this record's convention, or 0 in a method's own record.
     pub convention: AtomicU32,
@@ -242,10 +243,21 @@ pub struct FlatSlot {
     pub atomicity: Atomicity,
 }
 
-/// Counters that are odd while a writer is at work, each on a cache line of its own.
-pub const SEQUENCE_LOCKS: Range<usize> = METADATA.start..METADATA.start + 256 * 64;
+/// A [`Zone`] for each piece of the whole address range.
+pub const ZONES: Range<usize> = 0x0c00_0000..CARD_TABLE.start;
+pub const ZONE_SHIFT: u32 = 12;
 
-/// The address of the 32-bit counter that guards the payload at `address`.
-pub const fn sequence_lock(address: usize) -> usize {
-    SEQUENCE_LOCKS.start + (address & (SEQUENCE_LOCKS.end - SEQUENCE_LOCKS.start - 64))
+/// The sequence lock of the flat values of shared classes whose payload starts in one piece of the heap.
+#[repr(C)]
+pub struct Zone {
+    /// Odd while a writer is at work.
+    pub sequence: AtomicU32,
+    /// The `thin_lock` of the only thread that writes here, which needs no atomic instruction to do so; or
+    /// [`UNOWNED`], or [`SHARED`].
+    pub writer: AtomicU32,
+}
+
+/// The address of the [`Zone`] that guards the payload at `address`.
+pub const fn zone_of(address: usize) -> usize {
+    ZONES.start + (address >> ZONE_SHIFT) * size_of::<Zone>()
 }

@@ -18,14 +18,27 @@ const MOST_WORDS: usize = 64;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Passing {
     Plain(Kind),
-    Leaves { class: ClassId, nullable: bool, kinds: Box<[Kind]> },
+    /// A pointer that is null or an instance of a narrower class than the descriptor says.
+    Within(ClassId),
+    Leaves {
+        class: ClassId,
+        nullable: bool,
+        kinds: Box<[Kind]>,
+    },
+    /// A result that is expected to be of this class. The leaves count only if the handle is [`UNBOXED`]; any other
+    /// handle is null or points to an object of any class.
+    LeavesOrPointer {
+        class: ClassId,
+        kinds: Box<[Kind]>,
+    },
 }
 
 impl Passing {
     pub fn words(&self) -> impl Iterator<Item = Kind> {
         let (first, rest): (Kind, &[Kind]) = match self {
             Self::Plain(kind) => (*kind, &[]),
-            Self::Leaves { kinds, .. } => (Kind::Ref, kinds),
+            Self::Within(_) => (Kind::Ref, &[]),
+            Self::Leaves { kinds, .. } | Self::LeavesOrPointer { kinds, .. } => (Kind::Ref, kinds),
         };
         std::iter::once(first).chain(rest.iter().copied())
     }
@@ -34,25 +47,53 @@ impl Passing {
         matches!(self, Self::Leaves { nullable: false, .. })
     }
 
-    fn of(host: &dyn Host, declared: Declared, nullable: bool) -> Self {
-        let scalarized = declared.class.and_then(|class| {
-            let kinds = host.class(class).leaves.as_ref()?.iter().map(|leaf| leaf.ty.kind()).collect();
-            Some(Self::Leaves { class, nullable, kinds })
-        });
-        scalarized.unwrap_or(Self::Plain(declared.ty.kind()))
+    /// The class that it names, if any.
+    pub fn class(&self) -> Option<ClassId> {
+        if let Self::Within(class) = *self { Some(class) } else { self.value_class() }
     }
+
+    /// The class of the value that the words after the first are the leaves of.
+    pub fn value_class(&self) -> Option<ClassId> {
+        match *self {
+            Self::Leaves { class, .. } | Self::LeavesOrPointer { class, .. } => Some(class),
+            Self::Plain(_) | Self::Within(_) => None,
+        }
+    }
+
+    /// `None` unless `class` is a concrete value class.
+    pub(crate) fn leaves(host: &dyn Host, class: ClassId, nullable: bool) -> Option<Self> {
+        Some(Self::Leaves { class, nullable, kinds: leaf_kinds(host, class)? })
+    }
+
+    pub(crate) fn leaves_or_pointer(host: &dyn Host, class: ClassId) -> Option<Self> {
+        Some(Self::LeavesOrPointer { class, kinds: leaf_kinds(host, class)? })
+    }
+
+    fn of(host: &dyn Host, declared: Declared, nullable: bool) -> Self {
+        declared.class.and_then(|class| Self::leaves(host, class, nullable)).unwrap_or(Self::Plain(declared.ty.kind()))
+    }
+}
+
+fn leaf_kinds(host: &dyn Host, class: ClassId) -> Option<Box<[Kind]>> {
+    Some(host.class(class).leaves.as_ref()?.iter().map(|leaf| leaf.ty.kind()).collect())
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Convention {
     pub parameters: Vec<Passing>,
     pub result: Option<Passing>,
+    /// Whether it names classes that the descriptor does not, and so suits only some of the method's calls.
+    pub is_specialized: bool,
 }
 
 impl Convention {
     /// Every reference as a pointer: what dispatch tables lead to.
     pub fn plain(parameters: impl IntoIterator<Item = Kind>, result: Option<Kind>) -> Self {
-        Self { parameters: parameters.into_iter().map(Passing::Plain).collect(), result: result.map(Passing::Plain) }
+        Self {
+            parameters: parameters.into_iter().map(Passing::Plain).collect(),
+            result: result.map(Passing::Plain),
+            is_specialized: false,
+        }
     }
 
     pub fn of_descriptor(method: &MethodInfo) -> Self {
@@ -79,9 +120,13 @@ impl Convention {
         let convention = Self {
             parameters: parameters.collect(),
             result: method.result.map(|result| Passing::of(host, result, true)),
+            is_specialized: false,
         };
-        let words = convention.parameter_words().count().max(convention.result.iter().flat_map(Passing::words).count());
-        if words > MOST_WORDS { Self::of_descriptor(method) } else { convention }
+        if convention.is_too_long() { Self::of_descriptor(method) } else { convention }
+    }
+
+    pub(crate) fn is_too_long(&self) -> bool {
+        self.parameter_words().count().max(self.result.iter().flat_map(Passing::words).count()) > MOST_WORDS
     }
 
     /// For calls through dispatch tables: the receiver as a pointer, and other values as leaves.
@@ -174,6 +219,8 @@ pub enum Helper {
     LoadElement,
     /// `(array, index, element)`, for any layout and with the store check. The index is in range.
     StoreElement,
+    /// `(holder, offset)`: gets the right to write the flat value whose payload is there.
+    ClaimZone,
     /// `(left, right) -> int`, for two values of one class.
     Substitutable,
     /// `(method, convention number) -> record`, which becomes the method's `dispatched`.

@@ -242,6 +242,8 @@ pub trait Host {
     /// The record whose entry runs `method` under `convention`.
     fn version(&self, method: MethodId, convention: &Convention) -> MethodId;
 
+    /// Whether `class` stays loaded for as long as `method` does; with no method, for good.
+    fn outlasts(&self, class: ClassId, method: Option<MethodId>) -> bool;
     /// The number, never 0, by which machine code knows `convention`.
     fn convention_number(&self, convention: &Convention) -> u32;
 

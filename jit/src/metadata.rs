@@ -6,6 +6,8 @@ use report::{DeoptReason, LoopChecks};
 use crate::abi::ClassId;
 use crate::convention::Passing;
 use crate::host::{ObjectId, Site};
+use crate::ir::{Math, Op};
+use classfile::{BinaryOp, arithmetic};
 
 /// Machine code, which runs at any address in the code cache once [`Compiled::link`] has been told which.
 pub struct Compiled {
@@ -132,6 +134,7 @@ pub struct FrameTable {
     pub stops: Vec<Stop>,
     pub frames: Vec<FrameLayout>,
     pub objects: Vec<VirtualObject>,
+    pub formulas: Vec<Formula>,
     /// The storage of [`Stop::variables`].
     pub variables: Vec<(Variable, Location)>,
     /// The storage of [`Stop::references`].
@@ -227,13 +230,44 @@ pub struct FrameLayout {
     pub registers: Box<[(Reg, Source)]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     Bits(u64),
     Object(ObjectId),
     Variable(Variable, Kind),
+    /// The upper lane of a variable that holds a pair of this kind.
+    UpperLane(Variable, Kind),
     /// An index into [`FrameTable::objects`].
     Virtual(u32),
+    /// An index into [`FrameTable::formulas`].
+    Computed(u32),
+}
+
+/// A number that only frame states need, and that is therefore not computed until a deoptimization.
+pub struct Formula {
+    pub(crate) op: Op,
+    /// Of the first operand.
+    pub(crate) kind: Kind,
+    pub operands: Box<[Source]>,
+}
+
+impl Formula {
+    /// Whether `op` can be one. None of them can fail.
+    pub(crate) fn allows(op: Op) -> bool {
+        match op {
+            Op::Binary(op) => !matches!(op, BinaryOp::Div | BinaryOp::Rem),
+            op => matches!(op, Op::Test(_) | Op::Convert(_) | Op::MarkerHandle | Op::Math(Math::ZeroExtend)),
+        }
+    }
+
+    pub fn evaluate(&self, operands: &[u64]) -> u64 {
+        match self.op {
+            Op::Binary(op) => arithmetic::binary(op, self.kind, operands[0], operands[1]).expect("it does not divide"),
+            Op::Test(test) => test.holds(self.kind, operands[0], operands[1]).into(),
+            Op::Convert(to) => arithmetic::convert(self.kind, to, operands[0]),
+            _ => (operands[0] as u32).into(),
+        }
+    }
 }
 
 /// An object whose allocation was optimized away.

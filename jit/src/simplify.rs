@@ -294,12 +294,7 @@ pub fn decide(graph: &mut Graph, comparison: &mut Comparison) -> Option<bool> {
     let Comparison { test, left, right } = *comparison;
     let kind = graph.kind(left);
     if let Some((a, b)) = graph.bits(left).zip(graph.bits(right)) {
-        return Some(test.accepts(match kind {
-            Kind::Float => f32::from_bits(a as u32).partial_cmp(&f32::from_bits(b as u32)),
-            Kind::Double => f64::from_bits(a).partial_cmp(&f64::from_bits(b)),
-            Kind::Int | Kind::Long if !test.is_unsigned() => Some(graph.integer(left).cmp(&graph.integer(right))),
-            _ => Some(a.cmp(&b)),
-        }));
+        return Some(test.holds(kind, a, b));
     }
     match kind {
         Kind::Float | Kind::Double => None,

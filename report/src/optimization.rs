@@ -34,6 +34,7 @@ pub enum Action {
     ReducedStrength,
     Unrolled,
     Vectorized,
+    Paired,
     /// Not vectorized: it has an operation with no vector form.
     ScalarOperation,
     /// Not vectorized: it does not go through memory in even steps.

@@ -177,6 +177,10 @@ pub fn copy(
         match (source.obj().class().flat_element(), destination.obj().class().flat_element()) {
             (Some(from_slot), Some(to_slot)) if from_slot.class == to_slot.class => {
                 let [read, write] = claim_all(thread, [from_slot, to_slot]);
+                if write == Access::Locked {
+                    let [start, end] = [to, to + length].map(|index| element_offset(destination.obj(), index));
+                    values::claim_zones(thread, destination, start..end);
+                }
                 let (source, destination) = (source.obj(), destination.obj());
                 if from_slot == to_slot && read != Access::Locked {
                     let (bytes, references) =

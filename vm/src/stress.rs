@@ -16,23 +16,19 @@ const DEFAULT_INTERVAL: u32 = 100;
 const BYTES_PER_POINT: usize = 64;
 /// After each such number of events, gaps are one interval longer.
 const EVENTS_PER_WIDENING: u64 = 200;
-/// A loop that is left and entered again stays on the stack, so each such number of those doubles the gaps.
-const LOOPS_PER_DOUBLING: u32 = 4;
 
 pub struct Stress {
     rng: RefCell<Rng>,
     events: Cell<u64>,
     /// What the thread may allocate, beyond its buffer, before it collects.
     allowance: Cell<usize>,
-    /// The compiled loops on the stack that were deoptimized.
-    pub abandoned_loops: Cell<u32>,
 }
 
 impl Stress {
     pub fn new(thread_number: u32) -> Self {
         let rng = RefCell::new(Rng::with_seed(vm().options.stress_seed ^ u64::from(thread_number) << 32));
         let allowance = Cell::new(if vm().options.stress_gc { 0 } else { usize::MAX });
-        Self { rng, events: Cell::new(0), allowance, abandoned_loops: Cell::new(0) }
+        Self { rng, events: Cell::new(0), allowance }
     }
 
     pub fn one_in(&self, odds: usize) -> bool {
@@ -71,8 +67,7 @@ impl Thread {
     pub fn has_counted_down(&self) -> bool {
         let is_due = self.context.stress_countdown.get() < 0;
         if is_due {
-            let doublings = (self.stress.abandoned_loops.get() / LOOPS_PER_DOUBLING).min(30);
-            let gap = self.stress.next_gap().saturating_mul(1 << doublings) - 1;
+            let gap = self.stress.next_gap() - 1;
             self.context.stress_countdown.set(gap.try_into().unwrap_or(i32::MAX));
         }
         is_due
@@ -89,7 +84,7 @@ impl Thread {
 
     /// Sometimes deoptimizes a compiled frame that is in a call, as a broken assumption would.
     pub fn stress_callers(&self) {
-        if vm().options.stress_deopt && self.stress.abandoned_loops.get() < 4 * LOOPS_PER_DOUBLING {
+        if vm().options.stress_deopt {
             tier2::deoptimize_nearest(self, || self.stress.one_in(3));
         }
     }

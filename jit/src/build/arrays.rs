@@ -7,12 +7,13 @@ use super::flat::FlatPlace;
 use super::{Builder, Dead, Step};
 use crate::abi::{self, ClassFlags, ClassId};
 use crate::convention::Helper;
-use crate::host::{KnownClass, LeafFunction};
+use crate::host::{KnownClass, LeafFunction, Profile};
 use crate::ir::{Access, Comparison, Op, Record, RefType, Region, Test, Value};
 use crate::metadata::Progress;
 
-const MOST_FLAT_LAYOUTS_INLINED: usize = 2;
+const MOST_FLAT_LAYOUTS_INLINED: usize = 4;
 const MOST_COPIED_INLINE: i64 = 8;
+pub(super) const SPECIAL_LAYOUTS: ClassFlags = ClassFlags::FLAT_ARRAY.union(ClassFlags::NULL_RESTRICTED_ARRAY);
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -66,25 +67,46 @@ impl Builder<'_> {
         if holds_references {
             return access(self, Layout::References);
         }
-        let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
-        let seen =
-            profile.classes.iter().map(|seen| seen.0).filter(|&class| self.host.class(class).flags.intersects(special));
-        let seen: Vec<ClassId> = seen.take(MOST_FLAT_LAYOUTS_INLINED).collect();
+        let (layouts, is_complete) = self.special_layouts(array, &profile);
+        let is_flat = |class: ClassId| self.host.class(class).flat_element.is_some();
+        let is_never_plain = self.class_type(array).class.is_some_and(is_flat);
+        // Each lost bet shows the interpreter another layout.
+        let lost = self.host.failures(self.site(), DeoptReason::ArrayStore) as usize;
+        let bets = is_complete && lost <= layouts.len();
         let arms = self.arms(|builder, arms| {
-            for &class in &seen {
+            for (index, &class) in layouts.iter().enumerate() {
                 let is_expected = builder.has_class(array, class);
-                builder.when(arms, is_expected, 0.6, |builder| access(builder, Layout::Exactly(class)))?;
+                if bets && is_never_plain && index + 1 == layouts.len() {
+                    builder.guard(is_expected, DeoptReason::ArrayStore)?;
+                    return access(builder, Layout::Exactly(class));
+                }
+                builder.when(arms, is_expected, 0.5, |builder| access(builder, Layout::Exactly(class)))?;
             }
-            let is_plain = builder.lacks_flags(array, special);
-            if builder.may_bet(DeoptReason::ArrayStore) {
+            let is_plain = builder.lacks_flags(array, SPECIAL_LAYOUTS);
+            if bets {
                 builder.guard(is_plain, DeoptReason::ArrayStore)?;
             } else {
-                builder
-                    .when(arms, is_plain.negated(&builder.graph), 0.1, |builder| access(builder, Layout::Unknown))?;
+                let is_special = is_plain.negated(&builder.graph);
+                builder.when(arms, is_special, 0.1, |builder| access(builder, Layout::Unknown))?;
             }
             access(builder, Layout::References)
         });
         self.join_completed(&arms)
+    }
+
+    /// The layouts other than plain references that get a path of their own, and whether no other has been seen.
+    fn special_layouts(&self, array: Value, profile: &Profile) -> (Vec<ClassId>, bool) {
+        let bound = self.class_type(array).class;
+        let is_special = |class: &ClassId| self.host.class(*class).flags.intersects(SPECIAL_LAYOUTS);
+        let is_possible = |class: &ClassId| bound.is_none_or(|bound| self.host.is_subtype(*class, bound));
+        let mut layouts: Vec<_> =
+            profile.classes.iter().map(|seen| seen.0).filter(is_special).filter(is_possible).collect();
+        if layouts.is_empty() {
+            layouts.extend(bound.filter(is_special));
+        }
+        let is_complete = layouts.len() <= MOST_FLAT_LAYOUTS_INLINED;
+        layouts.truncate(MOST_FLAT_LAYOUTS_INLINED);
+        (layouts, is_complete)
     }
 
     /// The place of an element, if `layout` is flat.

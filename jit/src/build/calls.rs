@@ -16,6 +16,7 @@ use crate::metadata::Progress;
 
 /// A receiver class with a smaller share of the calls than this is left to the dispatch table.
 const SMALLEST_SHARE: f32 = 0.08;
+const VERSIONS_SEARCHED_INLINE: usize = 3;
 
 impl Builder<'_> {
     pub(super) fn invoke(&mut self, call: &Call) -> Step<Option<Value>> {
@@ -120,10 +121,7 @@ impl Builder<'_> {
         let info = self.host.method(method);
         let result = self.call_intrinsic_unless_overridden(&info, dispatch, args, |builder| {
             let target = builder.look_up(dispatch, args[0])?;
-            let convention = match builder.options.scalarizes() {
-                true => Convention::dispatched(builder.host, &info),
-                false => Convention::of_descriptor(&info),
-            };
+            let convention = builder.dispatched_convention(&info, args);
             let record = if convention.is_plain() { target } else { builder.version_of(target, &convention)? };
             builder.call_record(method, record, convention, args)
         })?;
@@ -135,14 +133,14 @@ impl Builder<'_> {
     fn version_of(&mut self, method: Value, convention: &Convention) -> Step<Value> {
         let number = self.graph.int(self.host.convention_number(convention) as i32);
         let word = |offset: usize| Access::at(BasicType::Int, offset as u32, Region::Any);
-        let record = self.load(word(offset_of!(MethodRecord, dispatched)), &[method], RefType::ANY);
-        let is_wanted = Comparison::new(
-            self.load(word(offset_of!(MethodRecord, convention)), &[record], RefType::ANY),
-            Test::Eq,
-            number,
-        );
         let found = self.choose(|builder, arms| {
-            builder.when(arms, is_wanted, ALMOST_ALWAYS, |_| Ok(Some(record)))?;
+            let mut record = method;
+            for _ in 0..VERSIONS_SEARCHED_INLINE {
+                record = builder.load(word(offset_of!(MethodRecord, dispatched)), &[record], RefType::ANY);
+                let convention = builder.load(word(offset_of!(MethodRecord, convention)), &[record], RefType::ANY);
+                builder
+                    .when(arms, Comparison::new(convention, Test::Eq, number), ALMOST_ALWAYS, |_| Ok(Some(record)))?;
+            }
             Ok(Some(builder.call_helper(Helper::Version, Some(Kind::Int), &[method, number], Progress::Before)))
         });
         found?.ok_or(Dead)
@@ -212,7 +210,7 @@ impl Builder<'_> {
     fn call_found(&mut self, target: Value, args: &[Value], kind: Option<Kind>) -> Step<Option<Value>> {
         let was_found = self.compare_with(target, Test::Ne, 0);
         self.guard(was_found, DeoptReason::Unresolved)?;
-        Ok(self.call_plainly(target, args, kind))
+        self.call(&[&[target], args].concat(), kind.map(Passing::Plain))
     }
 
     fn call_directly(&mut self, method: MethodId, args: &[Value]) -> Step<Option<Value>> {
@@ -231,10 +229,7 @@ impl Builder<'_> {
     pub(super) fn call_out_of_line(&mut self, method: MethodId, args: &[Value]) -> Step<Option<Value>> {
         let has_null = args.iter().any(|&arg| self.graph.kind(arg) == Kind::Ref && self.graph.bits(arg).is_some());
         let tolerates_null = has_null || !self.may_bet(DeoptReason::NullValue);
-        let convention = match self.options.scalarizes() {
-            true => Convention::scalarized(self.host, method, tolerates_null),
-            false => Convention::of_descriptor(&self.host.method(method)),
-        };
+        let convention = self.direct_convention(&self.host.method(method), args, tolerates_null);
         let null_free = convention.null_free();
         if self.options.null_strategy != NullStrategy::Versions || null_free == convention {
             return self.call_version(method, convention, args);
@@ -272,7 +267,7 @@ impl Builder<'_> {
             }
             self.send(passing, arg, &mut words);
         }
-        let result = self.call(&words, convention.result);
+        let result = self.call(&words, convention.result)?;
         if let Some((result, declared)) = result.zip(self.host.method(method).result)
             && matches!(self.graph[result].op, Op::Result(_))
         {
@@ -281,19 +276,16 @@ impl Builder<'_> {
         Ok(result)
     }
 
-    fn call_plainly(&mut self, target: Value, args: &[Value], kind: Option<Kind>) -> Option<Value> {
-        self.call(&[&[target], args].concat(), kind.map(Passing::Plain))
-    }
-
-    fn call(&mut self, words: &[Value], result: Option<Passing>) -> Option<Value> {
+    fn call(&mut self, words: &[Value], result: Option<Passing>) -> Step<Option<Value>> {
         if words.iter().any(|&word| self.graph.kind(word) == Kind::Ref) {
             self.checkpoint();
         }
         let id = self.graph.calls.push(result.clone());
         let call = self.stateful(Op::Call(id), None, words, Progress::During);
         self.catch_if_thrown(call);
-        let mut next = 0..;
-        let word = |builder: &mut Self, kind| builder.emit(Op::Result(next.next().unwrap_or(0)), kind, &[call]);
-        Some(self.receive(&result?, word))
+        let Some(result) = result else { return Ok(None) };
+        let words =
+            (0..).zip(result.words()).map(|(index, kind)| self.emit(Op::Result(index), kind, &[call])).collect();
+        self.receive(&result, words)
     }
 }

@@ -304,6 +304,7 @@ impl Builder<'_> {
         if let Some(holds) = self.decide(&mut comparison) {
             return self.go_to(if holds { target } else { next });
         }
+
         let (mut counts, is_telling) = self.branch_profile();
         if let Some((_, [trues, falses])) = self.outcomes.take_if(|outcomes| outcomes.0 == tested) {
             counts = if asks_if_true { [trues, falses] } else { [falses, trues] }.into();

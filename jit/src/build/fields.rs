@@ -14,6 +14,7 @@ impl Field {
     /// The region of the part of this instance field that is at `offset` in the object.
     pub(super) fn region(&self, offset: u32) -> Region {
         match self.mutability {
+            Mutability::Mutable if self.flat.is_some() => Region::FlatField { holder: self.holder, offset },
             Mutability::Mutable | Mutability::Watched => Region::Field { holder: self.holder, offset },
             Mutability::Volatile => Region::Any,
             Mutability::Final => Region::Final(offset),

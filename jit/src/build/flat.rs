@@ -10,6 +10,7 @@ use crate::abi::{self, Atomicity, FlatSlot, Leaf, ThreadContext};
 use crate::convention::UNBOXED;
 use crate::host::{Field, Ownership};
 use crate::ir::{Access, Math, Op, RefType, Region, Test, Value};
+use crate::metadata::Progress;
 
 pub struct FlatPlace {
     /// The holder, and the index if there is one.
@@ -54,11 +55,11 @@ impl FlatPlace {
 enum Protection {
     None,
     Word(Leaf),
-    /// The address of the sequence lock.
+    /// By a sequence lock, with the offset of the payload in its holder.
     Sequence(Value),
 }
 
-const LOCK: Access = Access { ty: BasicType::Int, offset: 0, scale: 0, region: Region::Any };
+const LOCK: Access = Access { ty: BasicType::Int, offset: 0, scale: 0, region: Region::Guarded };
 
 impl Builder<'_> {
     /// The leaves and then the marker, with offsets as the slot counts them.
@@ -89,7 +90,7 @@ impl Builder<'_> {
                         let scaled = self.binary_with(BinaryOp::Mul, index, place.scale.into());
                         offset = self.binary(BinaryOp::Add, scaled, offset);
                     }
-                    Ok(Protection::Sequence(self.emit(Op::SequenceLock, Kind::Int, &[place.address[0], offset])))
+                    Ok(Protection::Sequence(offset))
                 }
             },
         }
@@ -113,7 +114,10 @@ impl Builder<'_> {
                 let word = self.load(place.access(whole), &place.address, RefType::ANY);
                 parts.iter().map(|part| self.extract(word, part.offset - whole.offset, part.ty)).collect()
             }
-            Protection::Sequence(lock) => self.load_under(lock, place, &parts),
+            Protection::Sequence(offset) => {
+                let lock = self.emit(Op::SequenceLock, Kind::Int, &[place.address[0], offset]);
+                self.load_under(lock, place, &parts)
+            }
         };
         let bets = !self.own_profile().null_seen && self.may_bet(DeoptReason::NullValue);
         let mut marker = place.slot.marker.and_then(|_| words.pop());
@@ -153,7 +157,7 @@ impl Builder<'_> {
         self.dominators.add(attempt, self.block);
         self.block = attempt;
         let before = self.load(LOCK, &[lock], RefType::ANY);
-        let ordered = |part| Access { region: Region::Any, ..place.access(part) };
+        let ordered = |part| Access { region: Region::Guarded, ..place.access(part) };
         let words = parts.iter().map(|&part| self.load(ordered(part), &place.address, RefType::ANY)).collect();
         let after = self.load(LOCK, &[lock], RefType::ANY);
         let even = self.binary_with(BinaryOp::And, before, !1);
@@ -187,11 +191,14 @@ impl Builder<'_> {
             self.store(place.access(whole), &place.address, word);
             return Ok(());
         }
-        if let Protection::Sequence(lock) = protection {
-            self.effect(Op::SequenceAcquire, &[lock]);
-        }
+        let lock = match protection {
+            Protection::Sequence(offset) => {
+                Some(self.stateful(Op::SequenceAcquire, Some(Kind::Int), &[place.address[0], offset], Progress::Before))
+            }
+            _ => None,
+        };
         parts.iter().zip(words).for_each(|(&part, word)| self.store(place.access(part), &place.address, word));
-        if let Protection::Sequence(lock) = protection {
+        if let Some(lock) = lock {
             let odd = self.load(LOCK, &[lock], RefType::ANY);
             let even = self.binary_with(BinaryOp::Add, odd, 1);
             self.store(LOCK, &[lock], even);

@@ -68,7 +68,8 @@ impl Builder<'_> {
         if size > SMALL_SIZE && overrides.count() > DEEPEST_OVERRIDES && !args.first().is_some_and(is_known) {
             return Verdict::Recursive;
         }
-        if self.scopes.iter().filter(|scope| !is_adapter(scope.method.flags)).count() > DEEPEST {
+        let deepest = if size <= SMALL_SIZE * 2 && frequency >= LOOP_FREQUENCY { DEEPEST * 2 } else { DEEPEST };
+        if self.scopes.iter().filter(|scope| !is_adapter(scope.method.flags)).count() > deepest {
             return Verdict::TooDeep;
         }
         let budget = if frequency >= LOOP_FREQUENCY { BUDGET * 2 } else { BUDGET };

@@ -14,6 +14,7 @@ mod flow;
 mod inlining;
 mod instructions;
 mod intrinsics;
+mod passing;
 mod raw_memory;
 mod routines;
 mod switch;
@@ -90,6 +91,7 @@ struct Builder<'a> {
     finals: Scoped<(Value, i32), Value>,
     /// A boolean that is about to be tested, and how often it has been true and false.
     outcomes: Option<(Value, [u32; 2])>,
+
     flows: HashMap<MethodId, Rc<Flow>>,
     bytecodes: u32,
     inlining: Vec<InlineDecision>,
@@ -113,6 +115,7 @@ pub fn build(host: &dyn Host, options: &Options, request: &Request) -> Result<Bu
         classes: Scoped::default(),
         finals: Scoped::default(),
         outcomes: None,
+
         flows: HashMap::new(),
         bytecodes: 0,
         inlining: Vec::new(),
@@ -140,7 +143,8 @@ impl<'a> Builder<'a> {
             for (index, (&argument, declared)) in arguments.iter().zip(&method.parameters).enumerate() {
                 if matches!(self.graph[argument].op, Op::Parameter(_)) {
                     let non_null = index == 0 && !method.flags.contains(MethodFlags::STATIC);
-                    self.graph[argument].ty = RefType { non_null, ..RefType::within(self.host, declared.class) };
+                    let declared = RefType { non_null, ..RefType::within(self.host, declared.class) };
+                    self.graph[argument].ty = declared.and(self.host, self.graph[argument].ty);
                 }
             }
             self.bind_arguments(&arguments);
@@ -150,10 +154,12 @@ impl<'a> Builder<'a> {
     }
 
     fn parameter(&mut self, passing: &Passing) -> Value {
-        self.receive(passing, |builder, kind| {
-            builder.graph.parameters.push(kind);
-            builder.emit(Op::Parameter(builder.graph.parameters.len() as u16 - 1), kind, &[])
-        })
+        let word = |kind| {
+            self.graph.parameters.push(kind);
+            self.emit(Op::Parameter(self.graph.parameters.len() as u16 - 1), kind, &[])
+        };
+        let words = passing.words().map(word).collect();
+        self.receive(passing, words).ok().flatten().expect("a parameter takes no control flow")
     }
 
     fn enter(&mut self, method: Rc<MethodInfo>, body: Body<'a>, flow: Rc<Flow>, pc: Pc) {

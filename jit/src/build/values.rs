@@ -1,11 +1,11 @@
-//! Values as leaves: taking them apart, passing them, finishing their construction and comparing them.
+//! Values as leaves: taking them apart, finishing their construction and comparing them.
 
 use classfile::{BasicType, BinaryOp, Kind};
 use report::DeoptReason;
 
 use super::{Builder, Dead, Step};
 use crate::abi::{self, ClassFlags, ClassId};
-use crate::convention::{Helper, Passing, UNBOXED};
+use crate::convention::{Helper, UNBOXED};
 use crate::ir::{Access, Comparison, Math, Op, RefType, Region, Test, Value, is_float};
 use crate::metadata::Progress;
 
@@ -22,25 +22,6 @@ impl Builder<'_> {
         let info = self.host.class(class);
         let accesses = info.leaves.iter().flatten().map(|&leaf| Access::leaf(leaf));
         accesses.map(|access| self.load(access, &[base], RefType::ANY)).collect()
-    }
-
-    /// Adds the words in which `value` is passed.
-    pub(super) fn send(&mut self, passing: &Passing, value: Value, words: &mut Vec<Value>) {
-        match *passing {
-            Passing::Plain(_) => words.push(value),
-            Passing::Leaves { class, .. } => {
-                words.push(self.emit(Op::Handle, Kind::Ref, &[value]));
-                words.extend(self.leaves(value, class));
-            }
-        }
-    }
-
-    /// Puts together what was passed, given a way to get each word.
-    pub(super) fn receive(&mut self, passing: &Passing, mut word: impl FnMut(&mut Self, Kind) -> Value) -> Value {
-        let words: Vec<Value> = passing.words().map(|kind| word(self, kind)).collect();
-        let Passing::Leaves { class, nullable, .. } = *passing else { return words[0] };
-        self.graph[words[0]].ty.non_null = !nullable;
-        self.graph.scalarized(class, &words)
     }
 
     /// Once its outermost constructor has returned, a buffer is just its leaves, and usually turns out unneeded.

@@ -76,6 +76,18 @@ impl Test {
         matches!(self, Self::Below | Self::AboveEq | Self::Above | Self::BelowEq)
     }
 
+    /// Whether it holds of two operands as registers hold them.
+    pub fn holds(self, kind: Kind, a: u64, b: u64) -> bool {
+        self.accepts(match kind {
+            Kind::Float => f32::from_bits(a as u32).partial_cmp(&f32::from_bits(b as u32)),
+            Kind::Double => f64::from_bits(a).partial_cmp(&f64::from_bits(b)),
+            Kind::Int if self.is_unsigned() => Some((a as u32).cmp(&(b as u32))),
+            Kind::Int => Some((a as i32).cmp(&(b as i32))),
+            Kind::Long if !self.is_unsigned() => Some((a as i64).cmp(&(b as i64))),
+            Kind::Long | Kind::Ref => Some(a.cmp(&b)),
+        })
+    }
+
     /// Whether it holds of operands that are ordered so; `None` is for NaN.
     pub fn accepts(self, order: Option<std::cmp::Ordering>) -> bool {
         let Some(order) = order else { return self == Self::Ne || self.is_unsigned() };
@@ -151,6 +163,11 @@ pub enum Region {
         holder: ClassId,
         offset: u32,
     },
+    /// A leaf of a flat field that is not final.
+    FlatField {
+        holder: ClassId,
+        offset: u32,
+    },
     Static(u32),
     Element(BasicType),
     /// A leaf of the elements of flat arrays.
@@ -160,8 +177,17 @@ pub enum Region {
     },
     /// Part of a box that nothing can have read yet.
     Fresh,
+    /// A sequence lock, or what is read under one. In order with others of its kind, but no obstacle to the rest.
+    Guarded,
     /// Anywhere, and in order with every other access.
     Any,
+}
+
+impl Region {
+    /// Whether an access must happen exactly where it is, and as often.
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Guarded | Self::Any)
+    }
 }
 
 /// The address `base + index * scale + offset`, and what is there.
@@ -194,6 +220,22 @@ pub enum Atomic {
     Exchange,
     /// `(base, offset, addend)`
     Add,
+}
+
+/// An operation on two floats or two doubles in one register. The node's kind is that of each lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Paired {
+    /// The lower lane is at the access's address, and the upper one follows it.
+    Load(Access),
+    Store(Access),
+    Binary(BinaryOp),
+    /// Subtracts in the lower lane and adds in the upper.
+    SubAdd,
+    Math(Math),
+    /// `(lower, upper)`, two scalars.
+    Join,
+    /// `(pair)`: for each lane of the result, whether it is the operand's upper one.
+    Shuffle([bool; 2]),
 }
 
 /// Parts of a class record.
@@ -258,7 +300,7 @@ pub enum Op {
     Fence(bool),
     /// `(base, offset)`: the address of the sequence lock of a flat value.
     SequenceLock,
-    /// `(lock)`: makes it odd.
+    /// `(base, offset)`: the same, and makes it odd.
     SequenceAcquire,
     /// `(object)`: keeps it reachable until here.
     KeepAlive,
@@ -278,6 +320,11 @@ pub enum Op {
     /// `(passes, pointers..., inputs...)`: makes some of the passes, and gives how many are left. Each reduction is a
     /// `Result`.
     Vector(KernelId),
+    Paired(Paired),
+    /// `(pair)`: one of its scalars.
+    Lane {
+        is_upper: bool,
+    },
     Poll,
 
     /// `(left, right)`: deoptimizes unless the test holds.
@@ -316,7 +363,8 @@ impl Op {
         use Op::*;
         match self {
             Binary(_) | Math(_) | Convert(_) | Test(_) | Select(_) | MarkerHandle | Handle | OrZeroes => true,
-            ClassOf | Length | Record(_) | Supertype | SupertypeEntry => true,
+            ClassOf | Length | Record(_) | Supertype | SupertypeEntry | Lane { .. } => true,
+            Paired(op) => !matches!(op, self::Paired::Load(_) | self::Paired::Store(_)),
             Load(access) => access.region == Region::Constant,
             Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Pure,
             Leaf(function) => matches!(function, LeafFunction::FloatRemainder | LeafFunction::DoubleRemainder),
@@ -328,7 +376,7 @@ impl Op {
     pub fn is_removable(self) -> bool {
         use Op::*;
         match self {
-            Load(access) => access.region != Region::Any,
+            Load(access) | Paired(self::Paired::Load(access)) => !access.region.is_ordered(),
             Helper(helper) => helper.exception_class().is_some(),
             Phi | Parameter(_) | Result(_) | New(_) | NewArray(_) | Boxed | SequenceLock | Interior => true,
             _ => self.is_pure() || self.floats(),
@@ -339,7 +387,7 @@ impl Op {
     pub fn has_side_effect(self) -> bool {
         use Op::*;
         match self {
-            Store(access) => access.region != Region::Fresh,
+            Store(access) | Paired(self::Paired::Store(access)) => access.region != Region::Fresh,
             Atomic(..) | SequenceAcquire | MonitorEnter | MonitorExit | Call(_) | Helper(_) | Exception => true,
             Vector(_) => true,
             Leaf(LeafFunction::Routine(routine)) => routine.effect == Effect::Writes,
@@ -352,10 +400,12 @@ impl Op {
     pub fn overwrites(self) -> Option<Region> {
         use Op::*;
         match self {
-            Store(access) => Some(access.region).filter(|&region| region != Region::Fresh),
+            Store(access) | Paired(self::Paired::Store(access)) => {
+                Some(access.region).filter(|&region| region != Region::Fresh)
+            }
             Load(access) => Some(access.region).filter(|&region| region == Region::Any),
             Fence(_) => Some(Region::Any),
-            Exception => None,
+            Exception | SequenceAcquire => None,
             _ => self.has_side_effect().then_some(Region::Any),
         }
     }
@@ -363,7 +413,7 @@ impl Op {
     /// Whether the collector can run during it.
     pub fn is_safepoint(self) -> bool {
         use Op::*;
-        matches!(self, New(_) | NewArray(_) | MonitorEnter | MonitorExit | Call(_) | Helper(_) | Poll)
+        matches!(self, New(_) | NewArray(_) | MonitorEnter | MonitorExit | Call(_) | Helper(_) | Poll | SequenceAcquire)
     }
 
     /// The comparison that it makes of its first two operands.

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use classfile::Kind;
 use hashbrown::HashMap;
 
+use super::Paired;
 use super::{Block, Graph, Kernel, Op, Region, StateId, Step, Value, VectorOp};
 use crate::abi::{self, ClassId};
 use crate::analysis::Cfg;
@@ -98,6 +99,8 @@ impl Printer<'_> {
             Op::NewArray(class) => format!("NewArray({})", self.class(class)),
             Op::Call(_) => "Call".into(),
             Op::Vector(id) => format!("Vector({} at a time)", self.graph.kernels[id].width),
+            Op::Paired(Paired::Load(access)) => format!("Paired({})", self.op(Op::Load(access))),
+            Op::Paired(Paired::Store(access)) => format!("Paired({})", self.op(Op::Store(access))),
             Op::Load(access) | Op::Store(access) => {
                 let verb = if matches!(op, Op::Load(_)) { "Load" } else { "Store" };
                 let scale = if access.scale == 0 { String::new() } else { format!(" *{}", access.scale) };

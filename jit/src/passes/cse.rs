@@ -11,18 +11,39 @@ use report::Action;
 use super::clean::only_input;
 use crate::analysis::{Aliases, Cfg, Conditions, Expression, Range, Scoped};
 use crate::host::Host;
-use crate::ir::{Block, Comparison, Graph, Op, Region, Test, Value};
+use crate::ir::Access;
+use crate::ir::{Block, Comparison, Graph, Op, Test, Value};
 use crate::simplify::{decide, set_comparison, simplify};
+use classfile::{BasicType, Kind};
+use report::DeoptReason;
 
 type Versions = [u32; Aliases::CLASSES];
 
 pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
-    walk(graph, host, true)
+    walk(graph, host, Goal::Share)
 }
 
 /// Only simplifies each node by itself.
 pub fn fold(graph: &mut Graph, host: &dyn Host) -> bool {
-    walk(graph, host, false)
+    walk(graph, host, Goal::Fold)
+}
+
+/// Also removes stores of what is known to be there, if there are any that set a null marker.
+pub fn drop_marker_stores(graph: &mut Graph, host: &dyn Host) -> bool {
+    let sets_flag = |&node: &Value| {
+        matches!(graph[node].op, Op::Store(access) if access.ty == BasicType::Boolean)
+            && graph[node].args.last().and_then(|&stored| graph.bits(stored)) == Some(1)
+    };
+    let loads_marker = |&node: &Value| matches!(graph[node].op, Op::Guard(_, DeoptReason::NullValue));
+    let nodes = || graph.blocks.values().flat_map(|block| &block.nodes);
+    nodes().any(loads_marker) && nodes().any(sets_flag) && walk(graph, host, Goal::DropStores)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Fold,
+    Share,
+    DropStores,
 }
 
 pub fn note_removal(graph: &mut Graph, node: Value) {
@@ -34,13 +55,13 @@ pub fn note_removal(graph: &mut Graph, node: Value) {
     graph.remark(action, graph[node].site);
 }
 
-fn walk(graph: &mut Graph, host: &dyn Host, shares: bool) -> bool {
+fn walk(graph: &mut Graph, host: &dyn Host, goal: Goal) -> bool {
     let cfg = Cfg::of(graph);
     let mut pass = Cse {
         graph,
         host,
         cfg: &cfg,
-        shares,
+        goal,
         numbering: Scoped::default(),
         conditions: Conditions::default(),
         aliases: Aliases::default(),
@@ -57,7 +78,7 @@ struct Cse<'a> {
     graph: &'a mut Graph,
     host: &'a dyn Host,
     cfg: &'a Cfg,
-    shares: bool,
+    goal: Goal,
     numbering: Scoped<Expression, Value>,
     conditions: Conditions,
     aliases: Aliases,
@@ -149,13 +170,21 @@ impl Cse<'_> {
     }
 
     fn assume(&mut self, block: Block, comparison: Comparison) {
-        if !self.shares {
+        if self.goal == Goal::Fold {
             return;
         }
         self.conditions.assume(block, comparison);
         let tested = &self.graph[comparison.left];
         if tested.op == Op::ClassOf && comparison.test == Test::Eq && self.graph.bits(comparison.right).is_some() {
             self.numbering.insert(block, Expression::of(tested), comparison.right);
+        }
+        if let (Op::Load(access), Goal::DropStores) = (tested.op, self.goal)
+            && (access.ty, comparison.test, self.graph.bits(comparison.right))
+                == (BasicType::Boolean, Test::Ne, Some(0))
+            && let Some(load) = self.load_now(access, &tested.args.clone())
+            && self.numbering.get(&self.cfg.dominators, block, &load) == Some(comparison.left)
+        {
+            self.numbering.insert(block, load, self.graph.int(1));
         }
     }
 
@@ -179,7 +208,7 @@ impl Cse<'_> {
 
     /// An earlier value of the expression; if there is none, `value` becomes it.
     fn number(&mut self, block: Block, expression: Expression, value: Value) -> Option<Value> {
-        if !self.shares {
+        if self.goal == Goal::Fold {
             return None;
         }
         let earlier = self.numbering.get(&self.cfg.dominators, block, &expression);
@@ -200,10 +229,19 @@ impl Cse<'_> {
             self.graph.replace(value, equal);
             return Outcome::Remove;
         }
+        let written = if self.goal == Goal::DropStores { self.written_by(value) } else { None };
+        let is_there = |(load, stored): &(Expression, Value)| {
+            self.numbering.get(&self.cfg.dominators, block, load) == Some(*stored)
+        };
+        if written.as_ref().is_some_and(is_there) {
+            return Outcome::Remove;
+        }
         let overwritten = self.aliases.overwritten(op);
         if overwritten != 0 {
             self.overwrite(overwritten);
-            self.remember_store(block, value);
+            if let Some((load, stored)) = self.written_by(value) {
+                self.numbering.insert(block, load, stored);
+            }
         }
         Outcome::Keep
     }
@@ -236,7 +274,7 @@ impl Cse<'_> {
         let node = &self.graph[value];
         let version = match node.op {
             op if op.is_pure() => 0,
-            Op::Load(access) if access.region != Region::Any => {
+            Op::Load(access) if !access.region.is_ordered() => {
                 self.versions[self.aliases.class(access.region) as usize]
             }
             _ => return None,
@@ -244,15 +282,20 @@ impl Cse<'_> {
         self.number(block, Expression { version, ..Expression::of(node) }, value)
     }
 
-    fn remember_store(&mut self, block: Block, store: Value) {
-        let node = &self.graph[store];
-        let (Op::Store(access), Some((&stored, address))) = (node.op, node.args.split_last()) else { return };
-        let survives = access.ty.kind() != classfile::Kind::Int
-            || Range::of_type(access.ty).contains(Range::of(self.graph, stored));
-        if survives && access.region != Region::Any {
-            let version = self.versions[self.aliases.class(access.region) as usize];
-            self.numbering.insert(block, Expression { op: Op::Load(access), args: address.into(), version }, stored);
-        }
+    /// A load that is made at this point, unless it may never be shared.
+    fn load_now(&mut self, access: Access, address: &[Value]) -> Option<Expression> {
+        let version = self.versions[self.aliases.class(access.region) as usize];
+        (!access.region.is_ordered()).then(|| Expression { op: Op::Load(access), args: address.into(), version })
+    }
+
+    /// If `node` is a store: the load of the same place, and what that gives afterwards.
+    fn written_by(&mut self, node: Value) -> Option<(Expression, Value)> {
+        let Op::Store(access) = self.graph[node].op else { return None };
+        let mut address = self.graph[node].args.clone();
+        let stored = address.pop()?;
+        let survives =
+            access.ty.kind() != Kind::Int || Range::of_type(access.ty).contains(Range::of(self.graph, stored));
+        self.load_now(access, &address).filter(|_| survives).zip(Some(stored))
     }
 
     fn check(&mut self, block: Block, value: Value) -> Outcome {

@@ -57,7 +57,13 @@ impl Expansion<'_> {
         let log = u64::from(magnitude.next_power_of_two().trailing_zeros());
         let sign_bit = if kind == Kind::Int { 31 } else { 63 };
         let reciprocal = ((1u128 << (sign_bit + log)) / u128::from(magnitude) + 1) as u64;
-        let mut quotient = if kind == Kind::Int {
+        let mut quotient = if magnitude.is_power_of_two() {
+            // A negative dividend is first raised by one less than the divisor, so that the shift rounds it up.
+            let sign = self.with(BinaryOp::Shr, dividend, sign_bit);
+            let bias = self.with(BinaryOp::Ushr, sign, sign_bit + 1 - log);
+            let raised = self.binary(BinaryOp::Add, dividend, bias);
+            self.with(BinaryOp::Shr, raised, log)
+        } else if kind == Kind::Int {
             let wide = self.emit(Op::Convert(BasicType::Long), Kind::Long, &[dividend]);
             let product = self.with(BinaryOp::Mul, wide, reciprocal);
             let floor = self.with(BinaryOp::Shr, product, sign_bit + log);
@@ -69,7 +75,7 @@ impl Expansion<'_> {
             let corrected = self.binary(BinaryOp::Add, high, dividend);
             self.with(BinaryOp::Shr, corrected, log - 1)
         };
-        if Range::of(self.graph, dividend).low < 0 {
+        if Range::of(self.graph, dividend).low < 0 && !magnitude.is_power_of_two() {
             let sign = self.with(BinaryOp::Shr, dividend, sign_bit);
             quotient = self.binary(BinaryOp::Sub, quotient, sign);
         }

@@ -94,7 +94,7 @@ fn is_test(op: Op) -> bool {
 fn depends_only_on_operands(op: Op, aliases: &mut Aliases, overwritten: u64) -> bool {
     match op {
         Op::Load(access) if !op.is_pure() => {
-            access.region != Region::Any && overwritten >> aliases.class(access.region) & 1 == 0
+            !access.region.is_ordered() && overwritten >> aliases.class(access.region) & 1 == 0
         }
         op => op.is_pure() || is_test(op),
     }
@@ -170,7 +170,9 @@ impl Hoister<'_> {
             Op::ClassOf | Op::Length => is_unprotected(node.args[0]),
             Op::Load(access) => match access.region {
                 Region::Static(_) => true,
-                Region::Field { .. } | Region::Final(_) | Region::Stable { .. } => is_unprotected(node.args[0]),
+                Region::Field { .. } | Region::FlatField { .. } | Region::Final(_) | Region::Stable { .. } => {
+                    is_unprotected(node.args[0])
+                }
                 _ => self.graph[node.args[0]].op == Op::Thread || !self.is_conditional,
             },
             Op::Binary(BinaryOp::Div | BinaryOp::Rem) => is_float(self.graph.kind(value)) || !self.is_conditional,

@@ -114,7 +114,7 @@ impl Web {
     }
 
     fn add(&mut self, access: Access) -> Option<()> {
-        let is_field = access.scale == 0 && access.offset >= abi::HEADER_SIZE as i32 && access.region != Region::Any;
+        let is_field = access.scale == 0 && access.offset >= abi::HEADER_SIZE as i32 && !access.region.is_ordered();
         (is_field && add_field(&mut self.fields, access)).then_some(())
     }
 

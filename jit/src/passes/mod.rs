@@ -13,6 +13,7 @@ mod licm;
 mod locks;
 mod merges;
 mod obstacles;
+mod pairs;
 mod peel;
 mod polls;
 mod pre;
@@ -100,8 +101,10 @@ pub const PIPELINE: &[Pass] = &[
     Pass::on_loops("vectorize", vectorize::run),
     Pass::on_loops("unroll", unroll::run),
     CSE.follow_up(),
+    Pass::optional("markers", cse::drop_marker_stores), // `vectorize` wants whole records stored
     Pass::optional("address", address::run),
     Pass::optional("sink", sink::run),
+    Pass::optional("pair", pairs::run),
     Pass::optional("locks", locks::run), // last: it ties each state to its place
 ];
 

@@ -27,6 +27,7 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
         return changed;
     }
     let cfg = Cfg::of(graph);
+    changed |= remove_strays(graph, &cfg);
     for (index, body) in cfg.loops.iter().enumerate() {
         let Some(counted) = is_brief(graph, body).then(|| Counted::of(graph, &cfg, index)).flatten() else { continue };
         let strip = (STRIP << counted.counter.stride.abs().ilog2()).min(LONGEST_STRIP);
@@ -56,6 +57,21 @@ fn remove_at_entry(graph: &mut Graph) -> bool {
     let entry = graph.entry;
     let poll = graph[entry].nodes.iter().position(|&node| graph[node].op == Op::Poll);
     poll.map(|poll| graph[entry].nodes.remove(poll)).is_some()
+}
+
+/// Removes the polls of loops that turned out never to go round, and of passes that were peeled.
+fn remove_strays(graph: &mut Graph, cfg: &Cfg) -> bool {
+    let mut changed = false;
+    for &block in cfg.order[1..].iter().filter(|_| cfg.is_reducible) {
+        let polls_anyway = cfg.loop_of(block).is_none_or(|index| cfg.loops[index].top_state(graph).is_some());
+        let kept = graph[block].nodes.first().copied().filter(|_| cfg.is_header(block));
+        let mut nodes = std::mem::take(&mut graph[block].nodes);
+        changed |=
+            nodes.extract_if(.., |&mut node| graph[node].op == Op::Poll && polls_anyway && Some(node) != kept).count()
+                > 0;
+        graph[block].nodes = nodes;
+    }
+    changed
 }
 
 /// Whether one pass takes a short and bounded time.

@@ -15,7 +15,7 @@ use super::clean::clean;
 use super::duplicate::{Copier, phi_like, split_block};
 use crate::analysis::{Aliases, Cfg};
 use crate::host::Host;
-use crate::ir::{Block, Graph, Math, Op, Region, Test, Value};
+use crate::ir::{Block, Graph, Math, Op, Test, Value};
 
 /// How many nodes are searched before a merge, and after it.
 const WINDOW: usize = 48;
@@ -94,7 +94,7 @@ impl Search<'_> {
         match self.graph[node].op {
             op if op.is_pure() => true,
             Op::Load(access) => {
-                access.region != Region::Any
+                !access.region.is_ordered()
                     && (overwritten == 0 || overwritten >> self.aliases.class(access.region) & 1 == 0)
             }
             op => matches!(op, Op::Guard(..)),

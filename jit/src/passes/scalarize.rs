@@ -2,8 +2,8 @@
 //!
 //! A phi that merges a scalarized value with others of its class, with null or with copies on the heap becomes one
 //! phi for the handle and one for each leaf. A value has no identity and never changes, so reading its leaves early
-//! cannot be observed; and the handle keeps any heap copy, so nothing is boxed twice. It gives up on a phi that
-//! could hold something of another class, except that in erased code a loop bets on what it starts with.
+//! cannot be observed; and the handle keeps any heap copy, so nothing is boxed twice. In erased code, it bets that
+//! an input of unknown class is of the same class as the others. It gives up on a phi where that is not so.
 
 use classfile::Kind;
 use hashbrown::HashMap;
@@ -52,14 +52,16 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
     while std::mem::replace(&mut count, classes.len()) != count {
         for &phi in phis {
             let Some(&class) = classes.get(&phi) else { continue };
-            let is_typed = |value: Value| graph[value].ty.exact_class() == Some(class);
-            let fits = |&input: &Value| match scalarized(&classes, input) {
+
+            let fits = |(index, &input): (usize, &Value)| match scalarized(&classes, input) {
                 Some(other) => other == class,
-                None => is_typed(phi) || is_typed(input) || graph.bits(input) == Some(0),
+                None if is_known(graph, phi, input, class) => true,
+                None => {
+                    graph[input].ty.is_instance(host, class) != Some(false)
+                        && place_to_bet(graph, host, phi, index).is_some()
+                }
             };
-            let is_guardable =
-                scalarized(&classes, graph[phi].args[0]).is_none() && entry_to_bet_on(graph, host, phi).is_some();
-            if !graph[phi].args.iter().skip(is_guardable.into()).all(fits) {
+            if !graph[phi].args.iter().enumerate().all(fits) {
                 classes.remove(&phi);
             }
         }
@@ -67,27 +69,36 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
     phis.iter().filter_map(|&phi| Some((phi, *classes.get(&phi)?))).collect()
 }
 
-/// The `LoopEntry` before the loop that `phi` heads, unless a bet on classes has failed there.
-fn entry_to_bet_on(graph: &Graph, host: &dyn Host, phi: Value) -> Option<Value> {
-    let preheader = graph[graph[phi].block?].predecessors[0];
-    let marker = graph[preheader].nodes.iter().copied().rfind(|&node| graph[node].op == Op::LoopEntry)?;
-    (host.failures(graph[marker].site, DeoptReason::ClassCheck) == 0).then_some(marker)
+/// Whether an input of `phi` is certainly null or of `class`.
+fn is_known(graph: &Graph, phi: Value, input: Value, class: ClassId) -> bool {
+    graph.bits(input) == Some(0) || [phi, input].iter().any(|&value| graph[value].ty.exact_class() == Some(class))
 }
 
-/// Guards that the loop of `phi` starts with a value of `class`, if its type does not say so.
-fn bet_on_entry(graph: &mut Graph, host: &dyn Host, phi: Value, class: ClassId) {
-    let first = graph[phi].args[0];
-    let is_known = graph[first].op.floats() && !matches!(graph[first].op, Op::Object(_))
-        || [phi, first].iter().any(|&value| graph[value].ty.exact_class() == Some(class));
-    let Some(marker) = entry_to_bet_on(graph, host, phi).filter(|_| !is_known) else { return };
-    let (entry, preheader) = (graph[marker].clone(), graph[marker].block.expect("it is in a block"));
+/// The node whose state a guard on an input of `phi` can take, unless a bet on classes has failed there.
+fn place_to_bet(graph: &Graph, host: &dyn Host, phi: Value, index: usize) -> Option<Value> {
+    let nodes = graph[graph[graph[phi].block?].predecessors[index]].nodes.iter().rev().copied();
+    let mut repeatable = nodes.take_while(|&node| !graph[node].op.has_side_effect());
+    let place = repeatable.find(|&node| matches!(graph[node].op, Op::LoopEntry | Op::Checkpoint))?;
+    (host.failures(graph[place].site, DeoptReason::ClassCheck) == 0).then_some(place)
+}
+
+/// Guards that an input of `phi` is of `class`. It may be null too, except on the way into a loop.
+fn bet_on_input(graph: &mut Graph, host: &dyn Host, phi: Value, index: usize, class: ClassId) {
+    let (input, place) = (graph[phi].args[index], place_to_bet(graph, host, phi, index).expect("it was classified"));
+    let (model, block) = (graph[place].clone(), graph[place].block.expect("it is in a block"));
     let guard = |graph: &mut Graph, left: Value, test: Test, right: Value| {
         let op = Op::Guard(test, DeoptReason::ClassCheck);
-        graph.insert_last(preheader, Node { op, args: [left, right][..].into(), ..entry.clone() });
+        graph.insert_last(block, Node { op, args: [left, right][..].into(), ..model.clone() });
     };
     let (null, expected) = (graph.null(), graph.class(class));
-    guard(graph, first, Test::Ne, null);
-    let actual = compute_last(graph, host, preheader, Op::ClassOf, Kind::Int, &[first]);
+    let actual = if model.op == Op::LoopEntry {
+        guard(graph, input, Test::Ne, null);
+        compute_last(graph, host, block, Op::ClassOf, Kind::Int, &[input])
+    } else {
+        let readable = compute_last(graph, host, block, Op::OrZeroes, Kind::Ref, &[input]);
+        let found = compute_last(graph, host, block, Op::ClassOf, Kind::Int, &[readable]);
+        compute_last(graph, host, block, Op::Select(Test::Eq), Kind::Int, &[input, null, expected, found])
+    };
     guard(graph, actual, Test::Eq, expected);
 }
 
@@ -102,11 +113,12 @@ fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
         parts.insert(phi, words);
     }
     for &(phi, class) in phis {
-        if !parts.contains_key(&graph[phi].args[0]) {
-            bet_on_entry(graph, host, phi, class);
-        }
         for index in 0..graph[phi].args.len() {
             let (input, from) = (graph[phi].args[index], graph[block_of(graph, phi)].predecessors[index]);
+            if !parts.contains_key(&input) && graph[input].op != Op::Value(class) && !is_known(graph, phi, input, class)
+            {
+                bet_on_input(graph, host, phi, index, class);
+            }
             let non_null = graph[phi].ty.non_null;
             let words =
                 parts.get(&input).cloned().unwrap_or_else(|| take_apart(graph, host, from, input, class, non_null));

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Aliases, Cfg};
 use crate::host::Host;
-use crate::ir::{Block, Graph, Op, Region, StateId, Value};
+use crate::ir::{Block, Graph, Op, StateId, Value};
 
 /// The new block must run at most this often, for each run of the old one.
 const LARGEST_SHARE: f32 = 0.8;
@@ -80,7 +80,7 @@ impl Sinker<'_> {
         let lowest = self.lowest[node].filter(|&lowest| lowest != block)?;
         let read = match self.graph[node].op {
             op if op.is_pure() => 0,
-            Op::Load(access) if access.region != Region::Any => 1 << self.aliases.class(access.region),
+            Op::Load(access) if !access.region.is_ordered() => 1 << self.aliases.class(access.region),
             _ => return None,
         };
         let (mut best, mut limit, mut current) = (None, self.graph[block].frequency * LARGEST_SHARE, block);

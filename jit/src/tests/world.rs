@@ -355,6 +355,10 @@ impl Host for World {
         false
     }
 
+    fn outlasts(&self, _: ClassId, _: Option<MethodId>) -> bool {
+        true
+    }
+
     fn assume_owner(&self, _: ClassId) -> Ownership {
         self.ownership
     }

@@ -325,6 +325,12 @@ impl Lowering<'_> {
             BasicType::Short => self.widen(value, Size::Word, true),
             BasicType::Char => self.widen(value, Size::Word, false),
             BasicType::Long if self.graph.kind(value) == Kind::Int => self.widen(value, Size::Dword, true),
+            _ if (Range { low: 0, high: u32::MAX.into() }).contains(Range::of(self.graph, value))
+                && self.dies_here(value) =>
+            {
+                self.def_from(value);
+                self.emit(|_, _| {});
+            }
             _ => self.copy_low_half(value),
         }
     }

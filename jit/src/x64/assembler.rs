@@ -171,6 +171,7 @@ pub struct Assembler {
     labels: Vec<(u32, u32)>,
     constants: Vec<(u64, Label)>,
     constant_labels: HashMap<u64, Label>,
+    wide_constants: Vec<([u64; 2], Label)>,
 }
 
 pub struct Assembled {
@@ -237,6 +238,16 @@ impl Assembler {
             let label = self.label();
             self.constants.push((bits, label));
             self.constant_labels.insert(bits, label);
+            label
+        }))
+    }
+
+    /// Sixteen bytes after the code.
+    pub fn wide_constant(&mut self, words: [u64; 2]) -> Rm {
+        let known = self.wide_constants.iter().find(|constant| constant.0 == words).map(|constant| constant.1);
+        Rm::At(known.unwrap_or_else(|| {
+            let label = self.label();
+            self.wide_constants.push((words, label));
             label
         }))
     }
@@ -464,12 +475,26 @@ impl Assembler {
         }
     }
 
+    /// The same for two that are side by side, each of `size`.
+    pub fn mov_pair(&mut self, size: Size, to: Rm, from: Rm) {
+        match (size, to.is_register()) {
+            (Size::Qword, true) => self.vex(Vex::new(Prefix::None, 1, 0x10), to, None, from, &[]),
+            (Size::Qword, false) => self.vex(Vex::new(Prefix::None, 1, 0x11), from, None, to, &[]),
+            _ => self.mov_float(Size::Qword, to, from),
+        }
+    }
+
     pub fn zero_float(&mut self, register: Rm) {
         self.vex(Vex::new(Prefix::None, 1, 0x57), register, Some(register), register, &[]);
     }
 
     /// Appends the constants, and settles every distance.
     pub fn finish(mut self) -> Assembled {
+        for (words, label) in std::mem::take(&mut self.wide_constants) {
+            self.align_to(16);
+            self.bind(label);
+            self.bytes.extend(words.into_iter().flat_map(u64::to_le_bytes));
+        }
         if !self.constants.is_empty() {
             self.align_to(8);
             for (bits, label) in std::mem::take(&mut self.constants) {

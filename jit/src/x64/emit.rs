@@ -149,7 +149,7 @@ impl Emitter {
             self.start_stretch(Some(function.instructions[function.blocks[block].instructions.start].origin), true);
             for step in output.block_insts_and_edits(function, Block::new(block)) {
                 match step {
-                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(to, from),
+                    InstOrEdit::Edit(&Edit::Move { from, to }) => self.copy(to, from, function.has_pairs),
                     InstOrEdit::Inst(index) => {
                         let (instruction, allocations) =
                             (&function.instructions[index.index()], output.inst_allocs(index));
@@ -181,10 +181,12 @@ impl Emitter {
         }
     }
 
-    fn copy(&mut self, to: Allocation, from: Allocation) {
+    fn copy(&mut self, to: Allocation, from: Allocation, has_pairs: bool) {
         let register = to.as_reg().or(from.as_reg()).expect("the allocator has a scratch register for moves in memory");
         if register.class() == RegClass::Int {
             self.mov(Size::Qword, place_of(to), place_of(from));
+        } else if has_pairs {
+            self.mov_pair(Size::Qword, place_of(to), place_of(from));
         } else {
             self.mov_float(Size::Qword, place_of(to), place_of(from));
         }

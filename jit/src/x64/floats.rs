@@ -5,9 +5,9 @@ use classfile::{BinaryOp, Kind};
 use super::assembler::{Alu, Cc, FLOAT_SCRATCH, Prefix, Rm, SCRATCH, Size, Unary, Vex};
 use super::emit::Emitter;
 use super::lower::{Lowering, size_of_kind};
-use crate::ir::{Math, Value, is_float};
+use crate::ir::{Math, Test, Value, is_float};
 
-const SQRT: u8 = 0x51;
+pub const SQRT: u8 = 0x51;
 const ADD: u8 = 0x58;
 const MUL: u8 = 0x59;
 const CONVERT: u8 = 0x5a;
@@ -16,18 +16,47 @@ const MIN: u8 = 0x5d;
 const DIV: u8 = 0x5e;
 const MAX: u8 = 0x5f;
 const COMPARE_MASK: u8 = 0xc2;
+const BLEND_FLOAT: u8 = 0x4a;
+const BLEND_DOUBLE: u8 = 0x4b;
 const FROM_INTEGER: u8 = 0x2a;
 const TRUNCATE: u8 = 0x2c;
-const AND: Vex = Vex::new(Prefix::None, 1, 0x54);
+pub const AND: Vex = Vex::new(Prefix::None, 1, 0x54);
 const OR: Vex = Vex::new(Prefix::None, 1, 0x56);
-const XOR: Vex = Vex::new(Prefix::None, 1, 0x57);
+pub const XOR: Vex = Vex::new(Prefix::None, 1, 0x57);
 const FROM_BITS: Vex = Vex::new(Prefix::P66, 1, 0x6e);
 const TO_BITS: Vex = Vex::new(Prefix::P66, 1, 0x7e);
 /// `first += second * third`
 const FMA: Vex = Vex::new(Prefix::P66, 2, 0xb9);
 
+/// That of the scalar instruction, and of the packed one.
+pub fn opcode_of(op: BinaryOp) -> Option<u8> {
+    match op {
+        BinaryOp::Add => Some(ADD),
+        BinaryOp::Sub => Some(SUB),
+        BinaryOp::Mul => Some(MUL),
+        BinaryOp::Div => Some(DIV),
+        _ => None,
+    }
+}
+
 fn scalar(size: Size, opcode: u8) -> Vex {
     Vex::new(if size == Size::Qword { Prefix::F2 } else { Prefix::F3 }, 1, opcode)
+}
+
+/// The immediate that makes a comparison give the mask of `test`.
+pub fn predicate(test: Test) -> u8 {
+    match test {
+        Test::Eq => 0,
+        Test::Lt => 1,
+        Test::Le => 2,
+        Test::Ne => 4,
+        Test::AboveEq => 5,
+        Test::Above => 6,
+        Test::Below => 9,
+        Test::BelowEq => 10,
+        Test::Ge => 13,
+        Test::Gt => 14,
+    }
 }
 
 impl Emitter {
@@ -53,21 +82,15 @@ impl Emitter {
 impl Lowering<'_> {
     pub fn float_binary(&mut self, op: BinaryOp, left: Value, right: Value) {
         let size = self.size_of(left);
-        let opcode = match op {
-            BinaryOp::Add => ADD,
-            BinaryOp::Sub => SUB,
-            BinaryOp::Mul => MUL,
-            BinaryOp::Div => DIV,
-            _ => {
-                let (a, b, d) = (self.reg(left), self.reg(right), self.def());
-                return self.emit(move |e, r| {
-                    if op == BinaryOp::Compare {
-                        e.sign_of_comparison(r[d], Cc::ABOVE, Cc::BELOW, |e| e.compare_floats(size, r[a], r[b]));
-                    } else {
-                        e.sign_of_comparison(r[d], Cc::BELOW, Cc::ABOVE, |e| e.compare_floats(size, r[b], r[a]));
-                    }
-                });
-            }
+        let Some(opcode) = opcode_of(op) else {
+            let (a, b, d) = (self.reg(left), self.reg(right), self.def());
+            return self.emit(move |e, r| {
+                if op == BinaryOp::Compare {
+                    e.sign_of_comparison(r[d], Cc::ABOVE, Cc::BELOW, |e| e.compare_floats(size, r[a], r[b]));
+                } else {
+                    e.sign_of_comparison(r[d], Cc::BELOW, Cc::ABOVE, |e| e.compare_floats(size, r[b], r[a]));
+                }
+            });
         };
         let is_in_memory = |value| self.graph.bits(value).is_some() || self.is_absorbable_load(value);
         let swaps = op.is_commutative() && is_in_memory(left) && !is_in_memory(right);
@@ -106,6 +129,19 @@ impl Lowering<'_> {
             (Math::Reinterpret, _) => e.vex(TO_BITS.sized(size), r[a], None, r[d], &[]),
             (Math::Min | Math::Max, Some(b)) => extremum(e, op == Math::Min, size, r[d], r[a], r[b]),
             _ => unreachable!("{op:?} is not on floats"),
+        });
+    }
+
+    /// The operands of the test are of the same kind as the result.
+    pub fn float_select(&mut self, test: Test, args: &[Value]) {
+        let size = self.size_of(args[0]);
+        let (left, right) = (self.reg(args[0]), self.source(args[1]));
+        let (if_so, if_not, d) = (self.reg(args[2]), self.reg(args[3]), self.def());
+        self.emit(move |e, r| {
+            let right = r.get(e, right);
+            e.vex(scalar(size, COMPARE_MASK), FLOAT_SCRATCH, Some(r[left]), right, &[predicate(test)]);
+            let blend = Vex::new(Prefix::P66, 3, if size == Size::Qword { BLEND_DOUBLE } else { BLEND_FLOAT });
+            e.vex(blend, r[d], Some(r[if_not]), r[if_so], &[FLOAT_SCRATCH.number() << 4]);
         });
     }
 

@@ -71,6 +71,7 @@ pub fn lower(graph: &Graph, host: &dyn Host, cfg: &Cfg) -> Result<(Function, Fra
         node: graph.terminator(graph.entry),
     };
     lowering.survey(&order);
+    lowering.states.deferred = super::states::deferrable(graph, &order);
     for &block in order.iter().rev() {
         let scale = cfg.loop_of(block).map_or(1.0, |index| graph[cfg.loops[index].header].frequency);
         let lowered = MachineBlock {
@@ -182,6 +183,7 @@ impl Lowering<'_> {
             Op::Convert(to) => self.convert(args[0], to),
             Op::MarkerHandle => self.copy_low_half(args[0]),
             Op::OrZeroes => self.or_zeroes(args[0]),
+            Op::Select(test) if node.kind.is_some_and(is_float) => self.float_select(test, args),
             Op::Test(_) | Op::Select(_) | Op::Guard(..) | Op::Branch(_) => self.conditional(value),
             Op::Jump | Op::Switch(_) | Op::Deopt(_) | Op::Unreachable | Op::Catch | Op::LoopEntry => {
                 self.transfer(value)
@@ -198,6 +200,8 @@ impl Lowering<'_> {
             Op::NewArray(class) => self.allocate(class, Some(args[0])),
             Op::MonitorEnter | Op::MonitorExit => self.monitor(node.op == Op::MonitorEnter, args[0]),
             Op::Poll => self.poll(),
+            Op::Paired(op) => self.paired(op, args),
+            Op::Lane { .. } => self.upper_lane(args[0]),
             Op::Vector(id) => self.kernel(id, args),
             Op::Checkpoint => {}
             Op::Parameter(index) => self.parameter(index),
@@ -242,6 +246,9 @@ impl Lowering<'_> {
         let (op, kind) = (self.graph[value].op, self.graph.kind(value));
         if let Some(vreg) = self.vregs[value] {
             return vreg;
+        }
+        if op == (Op::Lane { is_upper: false }) {
+            return self.vreg_of(self.graph[value].args[0]);
         }
         let vreg = self.new_vreg(kind);
         if !op.floats() {

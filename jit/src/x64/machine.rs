@@ -160,6 +160,8 @@ pub struct Function {
     /// For each virtual register.
     pub holds_reference: Vec<bool>,
     pub is_reducible: bool,
+    /// Whether a float register may hold a pair, in which case every slot has room for one.
+    pub has_pairs: bool,
     pub calls_java: bool,
     pub calls_c: bool,
 }

@@ -11,6 +11,7 @@ use super::assembler::{Alu, Cc, RAX, Rm, SCRATCH, Shift, Size, THREAD};
 use super::emit::Emitter;
 use super::lower::{Lowering, load_reference};
 use super::machine::{Base, Source, general};
+use super::zones::find_zone;
 use crate::abi::{self, ClassId, ClassRecord, ThreadContext};
 use crate::convention::Helper;
 use crate::ir::{Access, Atomic, Op, Record, Region, Value, is_float};
@@ -66,7 +67,7 @@ impl Lowering<'_> {
     pub fn absorbable_type(&self, value: Value) -> Option<BasicType> {
         self.can_absorb(value)
             .then(|| self.as_load(value))?
-            .filter(|access| access.region != Region::Any)
+            .filter(|access| !access.region.is_ordered())
             .map(|access| access.ty)
     }
 
@@ -85,7 +86,7 @@ impl Lowering<'_> {
         Some(self.address(self.as_load(value)?, &self.graph[value].args))
     }
 
-    fn address(&mut self, access: Access, args: &[Value]) -> Source {
+    pub fn address(&mut self, access: Access, args: &[Value]) -> Source {
         let graph = self.graph;
         let mut offset = access.offset;
         let absolute = graph.bits(args[0]).and_then(|address| offset.checked_add(i32::try_from(address).ok()?));
@@ -217,27 +218,11 @@ impl Lowering<'_> {
                     let address = r.get(e, address);
                     e.lea(Size::Qword, r[d], address);
                     if op == Op::SequenceLock {
-                        let first = abi::SEQUENCE_LOCKS.start;
-                        e.alu_immediate(Alu::And, Size::Dword, r[d], (abi::sequence_lock(usize::MAX) - first) as i32);
-                        e.alu_immediate(Alu::Add, Size::Dword, r[d], first as i32);
+                        find_zone(e, r[d]);
                     }
                 });
             }
-            Op::SequenceAcquire => {
-                let lock = self.reg_throughout(args[0]);
-                self.clobbers.add(general(0));
-                self.emit(move |e, r| {
-                    let attempt = e.here();
-                    let wait = e.out_of_line(move |e| {
-                        dynasm!(e; .arch x64; pause);
-                        e.jump(attempt);
-                    });
-                    e.mov(Size::Dword, RAX, r[lock].at(0));
-                    dynasm!(e; .arch x64; and eax, -2; lea r11d, [rax + 1]);
-                    e.locked_compare_exchange(Size::Dword, r[lock].at(0), SCRATCH);
-                    e.jump_if(Cc::NE, wait);
-                });
-            }
+            Op::SequenceAcquire => self.acquire_zone(args[0], args[1]),
             _ => {}
         }
     }

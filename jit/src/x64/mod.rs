@@ -17,10 +17,12 @@ mod locks;
 mod lower;
 mod machine;
 mod memory;
+mod pairs;
 mod stack_maps;
 mod states;
 pub mod stubs;
 pub mod vectors;
+mod zones;
 
 pub use self::disassembly::disassemble;
 use crate::analysis::Cfg;

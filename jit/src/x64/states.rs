@@ -13,8 +13,14 @@ use super::lower::Lowering;
 use super::machine::{Landing, StopPlan};
 use crate::convention::UNBOXED;
 use crate::host::Host;
+use crate::ir::Block;
 use crate::ir::{Access, Graph, Op, StateId, Value};
+use crate::metadata::Formula;
 use crate::metadata::{Cause, FrameLayout, FrameTable, Identity, Source, Variable, VirtualObject};
+use classfile::BinaryOp;
+use cranelift_entity::EntitySet;
+
+const DEEPEST_FORMULA: u8 = 4;
 
 /// The frame of a state, and the variables of it and its callers, sorted.
 type Described = (u32, Rc<[Variable]>);
@@ -22,8 +28,35 @@ type Described = (u32, Rc<[Variable]>);
 #[derive(Default)]
 pub struct States {
     pub table: FrameTable,
+    /// The nodes that get a [`Formula`] and no code.
+    pub deferred: EntitySet<Value>,
     described: SecondaryMap<StateId, Option<Described>>,
     objects: HashMap<Value, (u32, Vec<Variable>)>,
+}
+
+/// The cheap nodes that only frame states use, and whose operands take no more room than they would.
+pub fn deferrable(graph: &Graph, order: &[Block]) -> EntitySet<Value> {
+    let nodes = || order.iter().flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes)).copied();
+    let mut uses = SecondaryMap::<Value, u32>::with_capacity(graph.nodes.len());
+    nodes().flat_map(|node| &graph[node].args).for_each(|&arg| uses[arg] += 1);
+    let (mut deferred, mut depths) = (EntitySet::new(), SecondaryMap::<Value, u8>::new());
+    for value in nodes().rev() {
+        let node = &graph[value];
+        let compares = matches!(node.op, Op::Test(_) | Op::Binary(BinaryOp::Compare | BinaryOp::CompareNanGreater));
+        let variables = || node.args.iter().filter(|&&arg| !graph[arg].op.floats()).count();
+        if uses[value] == 0
+            && Formula::allows(node.op)
+            && depths[value] < DEEPEST_FORMULA
+            && (compares || variables() == 1)
+        {
+            deferred.insert(value);
+            for &arg in &node.args {
+                uses[arg] -= 1;
+                depths[arg] = depths[arg].max(depths[value] + 1);
+            }
+        }
+    }
+    deferred
 }
 
 impl States {
@@ -63,6 +96,17 @@ impl States {
                 }
                 variables.extend(&self.objects[&value].1);
                 Source::Virtual(self.objects[&value].0)
+            }
+            Op::Lane { is_upper } => {
+                let (pair, kind) = (Variable(graph[value].args[0].as_u32()), graph.kind(value));
+                variables.push(pair);
+                if is_upper { Source::UpperLane(pair, kind) } else { Source::Variable(pair, kind) }
+            }
+            op if self.deferred.contains(value) => {
+                let args = &graph[value].args;
+                let operands = args.iter().map(|&arg| self.source(graph, host, arg, variables)).collect();
+                self.table.formulas.push(Formula { op, kind: graph.kind(args[0]), operands });
+                Source::Computed(self.table.formulas.len() as u32 - 1)
             }
             _ => {
                 variables.push(Variable(value.as_u32()));

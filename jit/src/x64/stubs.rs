@@ -18,7 +18,8 @@ pub const LANDING_NOP: [u8; 3] = [0x0f, 0x1f, 0x80];
 #[repr(C)]
 pub struct Registers {
     pub general: [u64; 16],
-    pub float: [u64; 16],
+    /// A scalar is in the first word.
+    pub float: [[u64; 2]; 16],
 }
 
 impl Registers {
@@ -49,7 +50,7 @@ fn save(code: &mut Assembler, base: u8, places: &[Place]) {
     for &place in places {
         match place {
             Place::General(n) => dynasm!(code; .arch x64; mov [Rq(base) + i32::from(n) * 8], Rq(n)),
-            Place::Float(n) => dynasm!(code; .arch x64; vmovsd QWORD [Rq(base) + FLOATS + i32::from(n) * 8], Rx(n)),
+            Place::Float(n) => dynasm!(code; .arch x64; vmovups [Rq(base) + FLOATS + i32::from(n) * 16], Rx(n)),
             Place::Transfer(_) => {}
         }
     }
@@ -60,7 +61,7 @@ fn restore(code: &mut Assembler, base: u8, places: &[Place]) {
     for &place in places {
         match place {
             Place::General(n) => dynasm!(code; .arch x64; mov Rq(n), [Rq(base) + i32::from(n) * 8]),
-            Place::Float(n) => dynasm!(code; .arch x64; vmovsd Rx(n), QWORD [Rq(base) + FLOATS + i32::from(n) * 8]),
+            Place::Float(n) => dynasm!(code; .arch x64; vmovups Rx(n), [Rq(base) + FLOATS + i32::from(n) * 16]),
             Place::Transfer(_) => {}
         }
     }

@@ -97,6 +97,12 @@ impl Class {
         }
     }
 
+    /// Whether this class stays loaded for as long as `other` does; with no other, for good.
+    pub fn outlasts(&'static self, other: Option<&Class>) -> bool {
+        let shares_loader = |other: &Class| std::ptr::eq(other.loader, self.loader);
+        !self.can_be_unloaded() || (!self.innermost().is_hidden && other.is_some_and(shares_loader))
+    }
+
     #[inline]
     pub fn can_be_unloaded(&self) -> bool {
         self.unit.is_some()

@@ -1,6 +1,6 @@
 //! How large the heap may be.
 
-use jit::abi::{CARD_TABLE, CODE, HEAP};
+use jit::abi::{CODE, HEAP, ZONES};
 
 use crate::options::Options;
 
@@ -54,7 +54,7 @@ fn lowest_limit(read: impl Fn(&str) -> Option<String>) -> Option<usize> {
 
 /// What `ulimit -v` leaves beside the fixed regions and the code cache's second view.
 fn spare_address_space() -> usize {
-    address_space_limit().unwrap_or(usize::MAX).saturating_sub(HEAP.start - CARD_TABLE.start + CODE.len())
+    address_space_limit().unwrap_or(usize::MAX).saturating_sub(HEAP.start - ZONES.start + CODE.len())
 }
 
 pub fn address_space_limit() -> Option<usize> {

@@ -3,7 +3,7 @@
 //! Freed blocks go on a list for their size. Classes that come and go ask for the same sizes again, so the region
 //! stops growing.
 
-use jit::abi::{METADATA, SEQUENCE_LOCKS};
+use jit::abi::METADATA;
 use parking_lot::Mutex;
 
 use super::Address;
@@ -20,7 +20,7 @@ struct Region {
     free: Vec<Vec<u32>>,
 }
 
-static REGION: Mutex<Region> = Mutex::new(Region { top: SEQUENCE_LOCKS.end, used: 0, free: Vec::new() });
+static REGION: Mutex<Region> = Mutex::new(Region { top: METADATA.start, used: 0, free: Vec::new() });
 
 /// The list that [`Block::evenly_spaced`] draws on.
 const EVEN_LIST: usize = 0;

@@ -13,7 +13,7 @@ mod verify;
 
 use std::time::{Duration, Instant};
 
-use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, MONITORS, ROOTS};
+use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, MONITORS, ROOTS, ZONES};
 use parking_lot::Mutex;
 
 pub use self::address::{Address, Scalar};
@@ -70,7 +70,7 @@ impl Heap {
     pub fn reserve(options: &Options) -> Result<Heap, String> {
         let maximum = limits::maximum_heap(options)?;
         let reserve = || {
-            [CARD_TABLE, ROOTS, METADATA, MONITORS].into_iter().try_for_each(address::map_fixed)?;
+            [ZONES, CARD_TABLE, ROOTS, METADATA, MONITORS].into_iter().try_for_each(address::map_fixed)?;
             let spaces = Spaces::reserve(maximum, options.initial_heap.unwrap_or(0))?;
             let statistics = Statistics { maximum, ..Statistics::default() };
             Ok(Heap(Mutex::new(State { spaces, tables: compact::Tables::reserve(maximum)?, statistics })))
@@ -207,6 +207,7 @@ impl State {
             &mut self.statistics.full
         };
         references::finish_collection();
+        crate::values::forget_writers(world, collection != Collection::Young);
         totals.count += 1;
         totals.time += started.elapsed();
         self.statistics.peak = self.statistics.peak.max(before);

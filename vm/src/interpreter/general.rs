@@ -112,6 +112,10 @@ impl Site<'_> {
 
     fn element(&self, array: Reg, index: i32) -> Result<(Obj, usize)> {
         let array = self.non_null(array)?;
+        let is_special = array.has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY);
+        if is_special && self.op.saw_several_classes() && array.class().outlasts(Some(self.method.holder())) {
+            self.method.tier2.tiering().note_layout(self.method.running_code().pc_of(self.op), array.class_id());
+        }
         let in_bounds = usize::try_from(index).ok().filter(|&index| index < array.length());
         in_bounds.map(|index| (array, index)).ok_or_else(|| self.thread.throw_out_of_bounds(index, array.length()))
     }

@@ -54,25 +54,44 @@ pub enum Resumption {
     Threw,
 }
 
-/// Interprets `frames`, outermost first, until the outermost ends. There is no safepoint before they
-/// are on the stack.
-pub fn resume(thread: &Thread, frames: Vec<RebuiltFrame>, resumption: Resumption) -> Result<u64> {
-    let mut ends: Option<(Frame, _, _, _, _)> = None;
-    for rebuilt in frames {
-        let frame = thread.push_frame_unchecked(Some(rebuilt.method));
-        (0..).zip(rebuilt.registers).for_each(|(register, bits)| frame.set(register, bits));
-        let op = rebuilt.method.running_code().op(rebuilt.pc);
-        frame.set_op(Some(op));
-        ends = Some((ends.map_or(frame, |(outermost, ..)| outermost), frame, op, rebuilt.method, rebuilt.pc));
+/// What is left of a compiled frame.
+pub struct Rebuilt {
+    /// Outermost first.
+    pub frames: Vec<RebuiltFrame>,
+    pub resumption: Resumption,
+}
+
+impl Rebuilt {
+    /// Interprets the frames until the outermost ends. There is no safepoint before they are on the stack.
+    pub fn resume(self, thread: &Thread) -> Result<u64> {
+        let (outermost, innermost) = self.push(thread);
+        let (frame, op) = self.next_op(thread, outermost, innermost)?;
+        run::run(thread, outermost, frame, op)
     }
-    let (outermost, frame, op, method, pc) = ends.expect("there is a frame to resume");
-    let (frame, op) = match resumption {
-        Resumption::Execute => (frame, op),
-        Resumption::Completed(result) => {
-            method.running_code().instruction(pc).def().inspect(|(dst, _)| frame.set(dst.0, result));
-            (frame, op.next())
+
+    /// Gives the outermost frame and the innermost.
+    fn push(&self, thread: &Thread) -> (Frame, Frame) {
+        let mut frames = self.frames.iter().map(|rebuilt| {
+            let frame = thread.push_frame_unchecked(Some(rebuilt.method));
+            (0..).zip(&rebuilt.registers).for_each(|(register, &bits)| frame.set(register, bits));
+            frame.set_op(Some(rebuilt.method.running_code().op(rebuilt.pc)));
+            frame
+        });
+        let outermost = frames.next().expect("there is a frame to resume");
+        (outermost, frames.last().unwrap_or(outermost))
+    }
+
+    /// `outermost` is that of the run of the interpreter which is to go on with `innermost`.
+    fn next_op(&self, thread: &Thread, outermost: Frame, innermost: Frame) -> Result<(Frame, &'static Op)> {
+        let RebuiltFrame { method, pc, .. } = *self.frames.last().expect("there is a frame to resume");
+        let code = method.running_code();
+        match self.resumption {
+            Resumption::Execute => Ok((innermost, code.op(pc))),
+            Resumption::Completed(result) => {
+                code.instruction(pc).def().inspect(|(dst, _)| innermost.set(dst.0, result));
+                Ok((innermost, code.op(pc).next()))
+            }
+            Resumption::Threw => unwind::unwind(thread, outermost, innermost),
         }
-        Resumption::Threw => unwind::unwind(thread, outermost, frame)?,
-    };
-    run::run(thread, outermost, frame, op)
+    }
 }

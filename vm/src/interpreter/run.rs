@@ -8,6 +8,7 @@ use super::step::{Detour, Position, deliver, dispatch};
 use super::{general, unwind};
 use crate::thread::Thread;
 use crate::thread::stack::Frame;
+use crate::tier2::LoopEnd;
 use crate::{Result, tier2};
 
 /// Interprets from `op` of `frame` until `outermost` ends, and pops that.
@@ -67,7 +68,11 @@ fn take_detour(thread: &Thread, outermost: Frame, frame: Frame, op: &'static Op,
             }
             let (target, caller) = (op.offset(offset), frame.caller().filter(|_| frame != outermost));
             match (offset <= 0).then(|| count_iterations(thread, frame, target)).flatten() {
-                Some(result) => end(caller, result),
+                Some(LoopEnd::Finished(result)) => end(caller, result),
+                Some(LoopEnd::Deoptimized(rebuilt)) => {
+                    let (_, innermost) = rebuilt.push(thread);
+                    rebuilt.next_op(thread, outermost, innermost).map(|(frame, op)| Next::Op(frame, op))
+                }
                 None => Ok(Next::Op(frame, target)),
             }
         }
@@ -78,8 +83,8 @@ fn take_detour(thread: &Thread, outermost: Frame, frame: Frame, op: &'static Op,
     }
 }
 
-/// At the head of a loop. If compiled code takes over, gives how the method ended.
-fn count_iterations(thread: &Thread, frame: Frame, head: &'static Op) -> Option<Result<u64>> {
+/// At the head of a loop. If compiled code takes over, gives how that ended.
+fn count_iterations(thread: &Thread, frame: Frame, head: &'static Op) -> Option<LoopEnd> {
     let method = frame.method()?;
     let code = method.running_code();
     code.iterations.store(code.iterations.load(Relaxed).saturating_add(BRANCH_PERIOD.into()), Relaxed);
@@ -87,5 +92,5 @@ fn count_iterations(thread: &Thread, frame: Frame, head: &'static Op) -> Option<
     thread.poll();
     let entry = tier2::loop_entry(thread, frame, method, code.pc_of(head))?;
     thread.pop_frame(frame);
-    Some(tier2::run(thread, entry, frame.registers(code.decoded.register_count.into())))
+    Some(tier2::run_loop(thread, entry, frame.registers(code.decoded.register_count.into())))
 }

@@ -5,19 +5,19 @@
 //! the end. The result goes to the compiled frame's caller as if nothing had happened.
 
 use hashbrown::HashMap;
-use jit::NullStrategy;
 use jit::convention::UNBOXED;
-use jit::metadata::{Bet, Cause, FrameTable, LOCK_CORRECTION, Progress, Source, Variable, VirtualObject};
+use jit::metadata::{Bet, Cause, FrameTable, LOCK_CORRECTION, Progress, Source, VirtualObject};
 use jit::stubs::Registers;
+use jit::{NullStrategy, abi};
 use report::DeoptReason;
 
-use super::entry::finish_call;
+use super::entry::{abandon_loop, finish_call};
 use super::frames::{CompiledFrame, ReturnSlot};
 use super::log;
 use super::marshal::{self, Words};
 use crate::class::{Class, Method};
 use crate::heap::{Address, Root};
-use crate::interpreter::{self, RebuiltFrame, Resumption};
+use crate::interpreter::{Rebuilt, RebuiltFrame, Resumption};
 use crate::thread::Thread;
 use crate::{Result, Value, vm};
 
@@ -38,12 +38,11 @@ pub extern "C" fn now(thread: &Thread, registers: &mut Registers) {
     let log = log::deoptimizing(frame, if bet.site.method == resumes.method { bet.site } else { resumes }, bet.reason);
     let tiering = Method::from_id(bet.site.method).tier2.tiering();
     let is_tolerated = bet.reason == DeoptReason::NullValue && vm().options.null_strategy == NullStrategy::Interpret;
-    let is_worth_keeping = match frame.stop.cause {
+    let is_kept = match frame.stop.cause {
         Cause::Exception => tiering.failures(bet.site.pc, bet.reason) >= MOST_RECOMPILATIONS_FOR_A_THROW,
         _ => is_tolerated,
     };
-    // A loop that went back into its code after each failure would nest deeper every time.
-    let is_kept = is_worth_keeping && frame.code.version.osr.is_none();
+
     // Other frames of the same code may fail the same way, which is no news.
     if frame.code.is_current() && !is_kept && bet.reason != DeoptReason::Stress {
         if !is_tolerated {
@@ -66,18 +65,18 @@ pub extern "C" fn on_return(thread: &Thread, registers: &mut Registers) {
 
 fn hand_over(thread: &Thread, registers: &mut Registers, frame: CompiledFrame, mut log: log::Deoptimization) {
     let (caller, version) = (frame.caller_slot(), frame.code.version);
-    let abandoned = &thread.stress.abandoned_loops;
-    let outer_loops = abandoned.replace(abandoned.get() + u32::from(frame.code.version.osr.is_some()));
     let result = thread.anchored(caller, Address(0), || {
         thread.stress_callers();
         thread.is_rebuilding.set(true);
         let rebuilt = frame.code.pinned(|| thread.scope(|| rebuild(thread, registers, frame, &mut log.objects)));
         thread.is_rebuilding.set(false);
-        log.finish(thread, rebuilt.as_ref().map_or(&[], |rebuilt| &rebuilt.0));
-        let (frames, resumption) = rebuilt?;
-        interpreter::resume(thread, frames, resumption)
+        log.finish(thread, rebuilt.as_ref().map_or(&[], |rebuilt| &rebuilt.frames));
+        if version.osr.is_none() {
+            return rebuilt?.resume(thread);
+        }
+        abandon_loop(rebuilt?);
+        Ok(0)
     });
-    abandoned.set(outer_loops);
     finish_call(thread, registers, caller, version.convention.result.as_ref(), result);
 }
 
@@ -86,7 +85,7 @@ fn rebuild(
     registers: &mut Registers,
     frame: CompiledFrame,
     allocated: &mut Vec<&'static Class>,
-) -> Result<(Vec<RebuiltFrame>, Resumption)> {
+) -> Result<Rebuilt> {
     let table = &frame.code.frames;
     let exception = thread.take_exception();
     let mut rebuilder = Rebuilder { thread, table, allocated, variables: HashMap::new(), identities: HashMap::new() };
@@ -126,7 +125,7 @@ fn rebuild(
         None if innermost.progress == Progress::During => Resumption::Completed(result.bits()),
         None => Resumption::Execute,
     };
-    Ok((frames.collect(), resumption))
+    Ok(Rebuilt { frames: frames.collect(), resumption })
 }
 
 /// Locks `object` `count` more times, or fewer.
@@ -140,7 +139,7 @@ struct Rebuilder<'a> {
     thread: &'a Thread,
     table: &'a FrameTable,
     allocated: &'a mut Vec<&'static Class>,
-    variables: HashMap<Variable, Value>,
+    variables: HashMap<Source, Value>,
     identities: HashMap<u32, Value>,
 }
 
@@ -150,7 +149,15 @@ impl Rebuilder<'_> {
             Source::Bits(_) | Source::Object(_) => {}
             Source::Variable(variable, kind) => {
                 let word = frame.address_of(self.table.locate(frame.stop, variable)).load();
-                self.variables.insert(variable, marshal::hold(self.thread, kind, word));
+                self.variables.insert(source, marshal::hold(self.thread, kind, word));
+            }
+            Source::UpperLane(variable, kind) => {
+                let size = abi::size_of_type(kind.basic_type());
+                let address = frame.address_of(self.table.locate(frame.stop, variable)) + size as usize;
+                self.variables.insert(source, Value::Long(address.load_sized(size) as i64));
+            }
+            Source::Computed(index) => {
+                self.table.formulas[index as usize].operands.iter().for_each(|&operand| self.read(frame, operand));
             }
             Source::Virtual(index) => {
                 let object = &self.table.objects[index as usize];
@@ -164,7 +171,12 @@ impl Rebuilder<'_> {
         let object = match source {
             Source::Bits(bits) => return Ok(Value::Long(bits as i64)),
             Source::Object(object) => return Ok(Root::at(object.0).handle().into()),
-            Source::Variable(variable, _) => return Ok(self.variables[&variable]),
+            Source::Variable(..) | Source::UpperLane(..) => return Ok(self.variables[&source]),
+            Source::Computed(index) => {
+                let formula = &self.table.formulas[index as usize];
+                let operands = formula.operands.iter().map(|&operand| self.value(operand).map(Value::bits));
+                return Ok(Value::Long(formula.evaluate(&operands.collect::<Result<Vec<_>>>()?) as i64));
+            }
             Source::Virtual(index) => &self.table.objects[index as usize],
         };
         let handle = self.value(object.handle)?;

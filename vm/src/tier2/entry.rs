@@ -1,5 +1,7 @@
 //! Calls between the interpreter and compiled code, in both directions.
 
+use std::cell::Cell;
+
 use jit::abi::MethodId;
 use jit::convention::Passing;
 use jit::stubs::Registers;
@@ -10,6 +12,7 @@ use super::version::{Code, Version};
 use super::{policy, stubs};
 use crate::class::Method;
 use crate::heap::Address;
+use crate::interpreter::Rebuilt;
 use crate::thread::Thread;
 use crate::thread::stack::Frame;
 use crate::{Result, Value};
@@ -37,9 +40,6 @@ pub(super) fn refused_null(version: &Version, frame: Frame) -> Option<u16> {
 /// entry was given. The next frame to be pushed overwrites them.
 pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
     let Version { method, convention, osr, .. } = code.version;
-    if osr.is_some() {
-        super::log::loop_entered(code);
-    }
     let mut registers = Registers::default();
     let mut words = Words::new(thread, &mut registers);
     for (index, passing) in convention.parameters.iter().enumerate() {
@@ -57,6 +57,30 @@ pub fn run(thread: &Thread, Entry(code): Entry, frame: &[u64]) -> Result<u64> {
             thread.keeping_loaded(method.holder(), || Ok(words.receive(std::slice::from_ref(passing))?[0]))
         }
     }
+}
+
+pub enum LoopEnd {
+    /// The method has returned or thrown.
+    Finished(Result<u64>),
+    /// The interpreter must push these frames before its next safepoint.
+    Deoptimized(Rebuilt),
+}
+
+thread_local! {
+    static ABANDONED_LOOP: Cell<Option<Rebuilt>> = const { Cell::new(None) };
+}
+
+/// As [`run`], for code that is entered at a loop. If that deoptimizes, its frames come back to the interpreter that
+/// entered it, so the stack does not grow however often the loop is entered again.
+pub fn run_loop(thread: &Thread, entry: Entry, frame: &[u64]) -> LoopEnd {
+    super::log::loop_entered(entry.0);
+    let result = run(thread, entry, frame);
+    ABANDONED_LOOP.take().map_or(LoopEnd::Finished(result), LoopEnd::Deoptimized)
+}
+
+/// Makes the [`run_loop`] that is about to be returned to give these frames.
+pub(super) fn abandon_loop(rebuilt: Rebuilt) {
+    ABANDONED_LOOP.set(Some(rebuilt));
 }
 
 /// Ends a call from compiled code whose return address is in `slot`.

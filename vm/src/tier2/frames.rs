@@ -86,7 +86,7 @@ impl CompiledFrame {
         match location {
             Location::General(number) => self.registers + usize::from(number) * WORD,
             Location::Float(number) => {
-                self.registers + std::mem::offset_of!(Registers, float) + usize::from(number) * WORD
+                self.registers + std::mem::offset_of!(Registers, float) + usize::from(number) * 2 * WORD
             }
             Location::Stack(slot) => self.slot.0 + WORD + usize::from(slot) * WORD,
         }

@@ -66,6 +66,11 @@ fn run(thread: &Thread, helper: Helper, slot: ReturnSlot) -> Result<u64> {
         }
         Helper::LoadElement => arrays::load(thread, object(0), int(1) as usize).map(Obj::to_bits),
         Helper::StoreElement => arrays::store(thread, object(0), int(1) as usize, Obj::from_bits(word(2))).map(|()| 0),
+        Helper::ClaimZone => {
+            let offset = word(1) as usize;
+            values::claim_zones(thread, thread.handle(object(0)), offset..offset + 1);
+            Ok(0)
+        }
         Helper::Substitutable => Ok(values::same(word(0), word(1)).into()),
         Helper::Version => {
             let record = Method::from_id(MethodId(word(0) as u32)).dispatched_version(word(1) as u32);

@@ -72,6 +72,9 @@ pub fn profile_at(site: Site) -> Profile {
         | Instruction::ArrayStore { ty: BasicType::Ref, .. } => {
             profile.classes.extend(op.seen_class().map(|class| (class, 1)));
             profile.other_classes = op.saw_several_classes().into();
+            let layouts = Method::from_id(site.method).tier2.existing().map(|tiering| tiering.layouts_at(site.pc));
+            let later = layouts.into_iter().flatten().filter(|&class| Some(class) != op.seen_class());
+            profile.classes.extend(later.map(|class| (class, 1)));
         }
         _ => {}
     }
@@ -227,6 +230,10 @@ impl Host for Compilation<'_> {
             return method;
         }
         Method::from_id(method).version(convention, None).expect("there is room for metadata").record
+    }
+
+    fn outlasts(&self, class: ClassId, method: Option<MethodId>) -> bool {
+        Class::from_id(class).outlasts(method.map(|method| Method::from_id(method).holder()))
     }
 
     fn convention_number(&self, convention: &Convention) -> u32 {

@@ -39,7 +39,7 @@ impl<'a> Words<'a> {
     pub fn read(&mut self, kind: Kind) -> u64 {
         match self.places.next(kind) {
             Place::General(number) => self.registers.general[usize::from(number)],
-            Place::Float(number) => self.registers.float[usize::from(number)],
+            Place::Float(number) => self.registers.float[usize::from(number)][0],
             Place::Transfer(index) => self.thread.context.transfer.0[usize::from(index)].get(),
         }
     }
@@ -49,7 +49,7 @@ impl<'a> Words<'a> {
         let word = if kind == Kind::Int { u64::from(bits as u32) } else { bits };
         match self.places.next(kind) {
             Place::General(number) => self.registers.general[usize::from(number)] = word,
-            Place::Float(number) => self.registers.float[usize::from(number)] = word,
+            Place::Float(number) => self.registers.float[usize::from(number)][0] = word,
             Place::Transfer(index) => self.thread.context.transfer.0[usize::from(index)].set(word),
         }
     }
@@ -57,14 +57,14 @@ impl<'a> Words<'a> {
     /// Reaches no safepoint.
     #[inline]
     pub fn send(&mut self, passing: &Passing, bits: u64) {
-        let class = match *passing {
-            Passing::Plain(kind) => return self.write(kind, bits),
-            Passing::Leaves { class, .. } => Class::from_id(class),
-        };
+        if let Passing::Plain(kind) = *passing {
+            return self.write(kind, bits);
+        }
         self.write(Kind::Ref, bits);
-        for leaf in class.value.iter().flat_map(|layout| &layout.leaves) {
-            let word = Obj::from_bits(bits).map_or(0, |value| value.at(HEADER_SIZE + leaf.offset).load_bits(leaf.ty));
-            self.write(leaf.ty.kind(), word);
+        let Some(class) = passing.value_class() else { return };
+        let value = Obj::from_bits(bits).filter(|value| value.class_id() == class);
+        for leaf in Class::from_id(class).value.iter().flat_map(|layout| &layout.leaves) {
+            self.write(leaf.ty.kind(), value.map_or(0, |value| value.at(HEADER_SIZE + leaf.offset).load_bits(leaf.ty)));
         }
     }
 
@@ -86,8 +86,8 @@ impl<'a> Words<'a> {
 pub fn assemble(thread: &Thread, passings: &[Passing], mut words: &[Value]) -> Result<SmallVec<[Value; 8]>> {
     let assemble_one = |passing: &Passing| {
         let own = words.split_off(..passing.words().count()).expect("there are words for every passing");
-        match *passing {
-            Passing::Leaves { class, .. } if own[0].bits() == UNBOXED => {
+        match passing.value_class() {
+            Some(class) if own[0].bits() == UNBOXED => {
                 let class = Class::from_id(class);
                 let value = thread.allocate_instance(class)?;
                 for (leaf, word) in class.value.iter().flat_map(|layout| &layout.leaves).zip(&own[1..]) {

@@ -25,7 +25,7 @@ use std::sync::OnceLock;
 use jit::stubs::{self, Arrival};
 
 pub use self::assumptions::{call_site_changed, class_linked, ownership_revoked, value_class_loaded};
-pub use self::entry::run;
+pub use self::entry::{LoopEnd, run, run_loop};
 pub use self::frames::{deoptimize_nearest, describe_fault, forget_loads, java_frame, visit_roots, walk};
 pub use self::policy::{booted, loop_entry, method_decoded, method_entry};
 pub use self::reclaim::{forget_dead, running_constants};

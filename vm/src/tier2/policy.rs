@@ -140,7 +140,7 @@ pub fn method_entry(thread: &Thread, frame: Frame, method: &'static Method) -> O
 fn null_entry(thread: &Thread, frame: Frame, code: &'static Code) -> Option<Entry> {
     let method = code.version.method;
     if let Some(tolerant) =
-        method.tier2.tiering().find_code(|version| version.osr.is_none() && !turns_back(version, frame))
+        method.tier2.tiering().find_code(|version| version.suits_interpreter() && !turns_back(version, frame))
     {
         return Some(Entry(tolerant));
     }

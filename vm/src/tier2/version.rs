@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 
 use classfile::{Pc, Reg};
-use jit::abi::{MethodId, MethodRecord};
+use jit::abi::{ClassId, MethodId, MethodRecord};
 use jit::convention::{Convention, Passing};
 use jit::metadata::FrameTable;
 use parking_lot::Mutex;
@@ -17,6 +17,8 @@ use report::DeoptReason;
 use super::{code_cache, log, reclaim, stubs};
 use crate::class::{Class, Method};
 use crate::heap::Address;
+
+const PROFILED_LAYOUTS: usize = 8;
 
 /// One compilation. A reference to it is good until the next safepoint, or while it has a frame or is pinned.
 pub struct Code {
@@ -50,6 +52,8 @@ impl Code {
         self.version.code.set(Some(self));
         if osr.is_none() {
             self.version.entry().store(self.address as usize, Release);
+        }
+        if self.version.suits_interpreter() {
             let entered = &method.tier2.tiering().entered;
             entered.set(entered.get().or(Some(self)));
             method.set_interpreted(false);
@@ -66,8 +70,11 @@ impl Code {
         self.version.code.set(None);
         if self.version.osr.is_none() {
             self.version.entry().store(stubs().interpret, Release);
-            let other =
-                versions.iter().rev().filter(|version| version.osr.is_none()).find_map(|version| version.code.get());
+            let other = versions
+                .iter()
+                .rev()
+                .filter(|version| version.suits_interpreter())
+                .find_map(|version| version.code.get());
             tiering.entered.set(other);
         }
         drop(versions);
@@ -112,8 +119,7 @@ pub fn number_of(convention: &Convention) -> u32 {
 
 /// Frees the numbers of conventions that name unloaded classes. The methods that had them are gone too.
 pub(super) fn forget_unloaded_conventions() {
-    let is_dead =
-        |passing: &Passing| matches!(passing, &Passing::Leaves { class, .. } if Class::from_id(class).is_unloaded());
+    let is_dead = |passing: &Passing| passing.class().is_some_and(|class| Class::from_id(class).is_unloaded());
     for slot in CONVENTIONS.lock().iter_mut() {
         slot.take_if(|convention| convention.parameters.iter().chain(&convention.result).any(is_dead));
     }
@@ -137,6 +143,11 @@ impl Version {
         let address: usize = (Address(record.0 as usize) + size_of::<MethodRecord>()).load();
         // SAFETY: `Method::version` put the version's address after the record.
         unsafe { &*(address as *const Version) }
+    }
+
+    /// Whether it takes whatever the descriptor allows, nulls aside.
+    pub fn suits_interpreter(&self) -> bool {
+        self.osr.is_none() && !self.convention.is_specialized
     }
 
     fn entry(&self) -> &'static AtomicUsize {
@@ -165,6 +176,8 @@ pub struct Tiering {
     /// What interpreted callers run.
     pub entered: CodeCell,
     failures: Mutex<Vec<(Pc, DeoptReason, u32)>>,
+    /// The flat arrays met by instructions that have seen arrays of several classes.
+    layouts: Mutex<Vec<(Pc, ClassId)>>,
     pub is_queued: AtomicBool,
     pub is_refused: AtomicBool,
     pub counters: super::policy::Counters,
@@ -180,6 +193,17 @@ impl Tiering {
         match failures.iter_mut().find(|entry| (entry.0, entry.1) == (pc, reason)) {
             Some(entry) => entry.2 += 1,
             None => failures.push((pc, reason, 1)),
+        }
+    }
+
+    pub fn layouts_at(&self, pc: Pc) -> Vec<ClassId> {
+        self.layouts.lock().iter().filter(|entry| entry.0 == pc).map(|entry| entry.1).collect()
+    }
+
+    pub fn note_layout(&self, pc: Pc, class: ClassId) {
+        let mut layouts = self.layouts.lock();
+        if !layouts.contains(&(pc, class)) && layouts.iter().filter(|entry| entry.0 == pc).count() < PROFILED_LAYOUTS {
+            layouts.push((pc, class));
         }
     }
 
@@ -216,8 +240,13 @@ impl Method {
     pub(super) fn dispatched_version(&'static self, number: u32) -> Option<MethodId> {
         let convention = CONVENTIONS.lock()[number as usize - 1].clone().expect("running code keeps its classes");
         let record = self.version(&convention, None)?.record;
-        Method::record_of(record).convention.store(number, Release);
-        self.record().dispatched.store(record.0, Release);
+        let _guard = self.tier2.tiering().versions.lock();
+        let (first, joining) = (&self.record().dispatched, Method::record_of(record));
+        if joining.convention.load(Acquire) == 0 {
+            joining.dispatched.store(first.load(Acquire), Release);
+            joining.convention.store(number, Release);
+            first.store(record.0, Release);
+        }
         Some(record)
     }
 

@@ -5,11 +5,12 @@
 use classfile::BasicType;
 use jit::abi::{FlatSlot, HEADER_SIZE, HEAP, size_of_type};
 
-use super::ownership::{Access, claim, is_private, read_locked, write_locked};
+use super::ownership::{Access, claim, is_private};
+use super::zones::{claim_zones, read_locked, write_locked};
 use crate::Result;
 use crate::class::Class;
 use crate::class::layout::{LARGEST_FLAT_PAYLOAD, ValueLayout};
-use crate::heap::{Address, Obj};
+use crate::heap::{Address, Handle, Obj};
 use crate::thread::Thread;
 
 /// One slot, with the right to access it until the next safepoint.
@@ -87,6 +88,15 @@ impl Place {
     }
 }
 
+/// May reach a safepoint.
+fn claim_for_writing(thread: &Thread, holder: Handle, base: usize, slot: FlatSlot) -> Access {
+    let (access, payload) = (claim(thread, slot), base + slot.payload as usize);
+    if access == Access::Locked {
+        claim_zones(thread, holder, payload..payload + 1);
+    }
+    access
+}
+
 fn payload_of(value: Obj) -> Address {
     value.at(HEADER_SIZE)
 }
@@ -108,12 +118,12 @@ pub fn load(thread: &Thread, holder: Obj, base: usize, slot: FlatSlot) -> Result
 pub fn store(thread: &Thread, holder: Obj, base: usize, slot: FlatSlot, value: Option<Obj>) {
     thread.scope(|| {
         let (holder, value) = (thread.handle(holder), thread.nullable(value));
-        let access = claim(thread, slot);
+        let access = claim_for_writing(thread, holder, base, slot);
         Place::new(holder.obj(), base, slot, access).write(value.map(|value| payload_of(value.obj())));
     });
 }
 
-/// Copies between slots of one class, whose `access` has been claimed. False, with nothing copied, if
+/// Copies between slots of one class, whose `access` and zone have been claimed. False, with nothing copied, if
 /// the value is null and the destination cannot hold that.
 pub fn copy_slot(from: (Obj, usize, FlatSlot, Access), to: (Obj, usize, FlatSlot, Access)) -> bool {
     let (from, to) = (Place::new(from.0, from.1, from.2, from.3), Place::new(to.0, to.1, to.2, to.3));
@@ -139,7 +149,7 @@ pub fn exchange(
     thread.scope(|| {
         let (holder, expected, new) = (thread.handle(holder), thread.nullable(expected), thread.nullable(new));
         let witness = thread.handle(thread.allocate_instance(Class::from_id(slot.class))?);
-        let access = claim(thread, slot);
+        let access = claim_for_writing(thread, holder, base, slot);
         let place = Place::new(holder.obj(), base, slot, access);
         let (witness, expected) = (witness.obj(), expected.map_or(0, |it| it.obj().bits()));
         let new = new.map(|it| payload_of(it.obj()));

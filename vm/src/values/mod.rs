@@ -4,6 +4,7 @@ mod blank;
 mod equality;
 mod flat;
 mod ownership;
+mod zones;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -11,6 +12,7 @@ pub use self::blank::fill_null_restricted;
 pub use self::equality::{hash, same};
 pub use self::flat::{box_elements, copy_slot, exchange, load, store, unbox_elements};
 pub use self::ownership::{Access, claim, is_private};
+pub use self::zones::{claim_zones, forget_writers};
 use crate::thread::Thread;
 
 static ANY_LOADED: AtomicBool = AtomicBool::new(false);

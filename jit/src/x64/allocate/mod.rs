@@ -60,12 +60,13 @@ pub fn allocate(function: &Function) -> Output {
     }
     let mut result = walk.finish();
     let slots = slots::assign(function, &liveness, &result.is_spilled);
+    let words = 1 + usize::from(function.has_pairs);
     let place = |allocation: Allocation| match allocation.as_stack() {
-        Some(value) => Allocation::stack(SpillSlot::new(slots.of[value.index()] as usize)),
+        Some(value) => Allocation::stack(SpillSlot::new(slots.of[value.index()] as usize * words)),
         None => allocation,
     };
     let mut edits: Vec<_> = result.edits.iter().map(|&(moment, from, to)| (moment, place(from), place(to))).collect();
-    let mut spare = moves::Spare { slot: SpillSlot::new(slots.count), is_used: false };
+    let mut spare = moves::Spare { slot: SpillSlot::new(slots.count * words), is_used: false };
     for (moment, mut parallel) in result.edges {
         parallel.iter_mut().for_each(|copy| (copy.from, copy.to) = (place(copy.from), place(copy.to)));
         moves::order(&mut parallel, &mut spare, |from, to| edits.push((moment, from, to)));
@@ -73,7 +74,7 @@ pub fn allocate(function: &Function) -> Output {
     edits.sort_by_key(|edit| edit.0);
     result.allocations.iter_mut().for_each(|allocation| *allocation = place(*allocation));
     Output {
-        num_spillslots: slots.count + usize::from(spare.is_used),
+        num_spillslots: (slots.count + usize::from(spare.is_used)) * words,
         edits: edits.into_iter().map(|(moment, from, to)| (moment.0, Edit::Move { from, to })).collect(),
         allocs: result.allocations,
         inst_alloc_offsets: result.offsets,

@@ -127,19 +127,7 @@ impl Program {
     fn compare(&mut self, test: Test, ty: BasicType, a: Vector, b: Vector) -> Vector {
         use Test::*;
         if is_float(ty.kind()) {
-            let predicate = match test {
-                Eq => 0,
-                Ne => 4,
-                Lt => 1,
-                Le => 2,
-                Ge => 13,
-                Gt => 14,
-                Below => 9,
-                BelowEq => 10,
-                AboveEq => 5,
-                Above => 6,
-            };
-            return self.compare_floats(ty, a, b, predicate);
+            return self.compare_floats(ty, a, b, crate::x64::floats::predicate(test));
         }
         let is_long = ty == BasicType::Long;
         match test {
