@@ -75,7 +75,7 @@ fn value_classes_inherit_fields() {
             "true",
             "true",
         ];
-        assert_lines(classes.run(&[mode, "--enable-preview", "Main"]).success(), &expected);
+        assert_lines(classes.run(&[mode, "-esa", "--enable-preview", "Main"]).success(), &expected);
     }
     classes.run(&["Main"]).failure(&["Preview features are not enabled", "72.65535"]);
 }
@@ -155,7 +155,7 @@ fn strict_statics_are_checked_as_they_are_initialized() {
     let main = cases.map(|(name, ..)| format!(r#"attempt(() -> Class.forName("{name}") + " initialized");"#)).concat();
     let classes = compile(peek, &main, cases.map(build));
     for mode in ["-Xint", "-Xmixed"] {
-        let outcome = classes.run(&[mode, "--enable-preview", "Main"]);
+        let outcome = classes.run(&[mode, "-esa", "--enable-preview", "Main"]);
         assert_eq!(outcome.success().lines().count(), cases.len());
         for (line, (name, _, ending)) in outcome.stdout.lines().zip(cases) {
             assert!(line.contains(name) && line.ends_with(ending), "{name}: {line}");

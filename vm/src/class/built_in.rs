@@ -127,6 +127,11 @@ const PREVIEW_AMENDMENTS: &[Amendment] = &[
     ("java/lang/reflect/Field", VALUE_ACCESS_FLAGS, &[PARSE_FLAGS, Edit::Redirect(Use::StaticCall("toString"))]),
     ("java/lang/reflect/AccessFlag", VALUE_ACCESS_FLAGS, ACCESS_FLAG),
     (
+        "jdk/internal/reflect/ReflectionFactory",
+        VALUE_ACCESS_FLAGS,
+        &[Edit::Redirect(Use::StaticCall("isSupportedClassFileVersion"))],
+    ),
+    (
         "java/io/ObjectOutputStream",
         VALUE_SUPPORT,
         &[observe(Use::VirtualCall("checkSerialize"), Observed::Operand(0), "willSerialize")],

@@ -1,11 +1,12 @@
 //! `--profile`: samples threads wherever they are, and logs the code that the samples fall in.
 //!
-//! Each thread has a timer on its own processor time. [`capture`] copies the interrupted stack as raw words, and
-//! the recorder's thread turns those into events. `docs/profiling.md` is the tour.
+//! Each thread has a timer on its own processor time. [`capture`] has [`walk`] copy the interrupted stack as raw
+//! words, and the recorder's thread turns those into events. `docs/profiling.md` is the tour.
 
 mod capture;
 mod listings;
 mod recorder;
+mod walk;
 
 use std::cell::Cell;
 use std::io::{self, Write};

@@ -12,8 +12,9 @@ use jit::abi::{ClassId, MethodId};
 use parking_lot::Mutex;
 use report::{Activity, AllocationSample, Event, Sample, SampleBatch, Stack, Tier};
 
-use super::capture::{RawFrame, RawSample};
+use super::capture::RawSample;
 use super::listings::{self, Listings, Wanted};
+use super::walk::RawFrame;
 use crate::class::{Body, Class, Method, opt_in};
 use crate::thread::Thread;
 use crate::thread::stack::JavaFrame;

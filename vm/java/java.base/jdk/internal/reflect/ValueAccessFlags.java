@@ -1,5 +1,6 @@
 package jdk.internal.reflect;
 
+import java.lang.classfile.ClassFile;
 import java.lang.reflect.AccessFlag;
 import java.lang.reflect.AccessFlag.Location;
 import java.lang.reflect.ClassFileFormatVersion;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import jdk.internal.misc.Unsafe;
+import jdk.internal.misc.VM;
 
 /** The access flags of JEP 401 and 539. Under {@code --enable-preview} the VM adds the calls of these methods. */
 public final class ValueAccessFlags {
@@ -54,6 +56,11 @@ public final class ValueAccessFlags {
         }
         flags.addAll(factory.parseAccessFlags(mask & -(added.mask() << 1), where, type));
         return Collections.unmodifiableSet(flags);
+    }
+
+    /** The library asserts this of a loaded class whose flags it parses. */
+    public static boolean isSupportedClassFileVersion(int major, int minor) {
+        return minor == ClassFile.PREVIEW_MINOR_VERSION || VM.isSupportedClassFileVersion(major, minor);
     }
 
     /** A field's modifiers as source spells them. The library would take {@code STRICT_INIT} for {@code strictfp}. */

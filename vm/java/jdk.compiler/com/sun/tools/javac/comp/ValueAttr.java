@@ -11,7 +11,7 @@ import com.sun.tools.javac.util.Context;
 import com.sun.tools.javac.util.Name;
 import java.util.Set;
 
-/** Lets a value class's constructor read its own fields before {@code super(...)}. Flow still sees that they are set. */
+/** Lets a value class's constructor read its own fields before {@code super(...)}. Flow checks that they are set. */
 public final class ValueAttr extends Attr {
     private final Set<JCClassDecl> valueClasses;
 

@@ -30,8 +30,8 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Puts a value class's constructors in JEP 401's order: the field initializers, then the code before {@code super(...)},
- * which is all of it if that call is implicit. It works on the lowered tree, where every name is resolved.
+ * Puts a value class's constructors in JEP 401's order: the field initializers, then the code before its
+ * {@code super(...)}, which is all of it if that is implicit. It works on the lowered tree, where names are resolved.
  *
  * <p>No field of an unconstructed object can be read, so each one that early code reads is also kept in a local. Code
  * that needs {@code this}, which JEP 401 would refuse, stays after the call.
@@ -101,7 +101,8 @@ final class EarlyConstruction {
 
     private Constructor arrange(JCMethodDecl method, boolean isExplicit) {
         Constructor parts = new Constructor(method.body.stats);
-        parts.early = initializersComeFirst ? initializers.appendList(parts.early) : parts.early.appendList(initializers);
+        parts.early =
+                initializersComeFirst ? initializers.appendList(parts.early) : parts.early.appendList(initializers);
         if (mayMove && !isExplicit && !usesOf(parts.late).needsObject) {
             parts.early = parts.early.appendList(parts.late);
             parts.late = List.nil();
@@ -146,7 +147,7 @@ final class EarlyConstruction {
     /** The field of the object under construction that a tree names, or null. */
     private Symbol ownField(JCTree tree) {
         boolean isOfThis = tree instanceof JCIdent
-                || tree instanceof JCFieldAccess access && access.selected instanceof JCIdent it && it.name == names._this;
+                || tree instanceof JCFieldAccess it && it.selected instanceof JCIdent of && of.name == names._this;
         Symbol symbol = isOfThis ? TreeInfo.symbol(tree) : null;
         boolean isField = symbol != null && symbol.kind == Kind.VAR && symbol.owner == type.sym && !symbol.isStatic();
         return isField && symbol.name != names._this && symbol.name != names._super ? symbol.baseSymbol() : null;
