@@ -68,8 +68,7 @@ fn run(thread: &Thread, program: &Program, arguments: &[OsString]) -> Result<()>
 
 /// Decodes a command-line word in the locale's encoding.
 fn platform_string(thread: &Thread, bytes: &[u8]) -> Result<Option<Handle>> {
-    let array = thread.handle(thread.allocate_array(Class::primitive_array(BasicType::Byte), bytes.len() as i32)?);
-    array.obj().elements().copy_from_slice(bytes);
+    let array = thread.new_primitive_array(BasicType::Byte, bytes)?;
     Ok(thread
         .call_static(HELPER, "makePlatformString", "(Z[B)Ljava/lang/String;", &[true.into(), array.into()])?
         .handle())

@@ -7,6 +7,7 @@ mod boot;
 mod bus_errors;
 mod call;
 mod class;
+mod clock;
 mod crash;
 mod deferred;
 pub mod embed;

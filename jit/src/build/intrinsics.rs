@@ -3,11 +3,11 @@
 use classfile::{BasicType, BinaryOp, Kind};
 use report::DeoptReason;
 
-use super::control::ALMOST_ALWAYS;
+use super::mirrors::Query;
 use super::raw_memory::RawAccess;
 use super::{Builder, Step};
-use crate::abi::{self, ClassFlags, ClassId, ThreadContext};
-use crate::host::{Constant, Dispatch, KnownClass, LeafFunction, MethodFlags, MethodInfo, Profile};
+use crate::abi::{self, ThreadContext};
+use crate::host::{Constant, Dispatch, KnownClass, MethodFlags, MethodInfo};
 use crate::ir::{Access, Comparison, Math, Op, Record, RefType, Region, Test, Value};
 use crate::metadata::Verdict;
 
@@ -32,9 +32,7 @@ enum Intrinsic {
     IdentityHash,
     CurrentThread,
     ArrayCopy,
-    IsInstance,
-    Cast,
-    IsAssignableFrom,
+    Class(Query),
     NewArray,
     UninitializedArray,
     AllocateInstance,
@@ -85,9 +83,10 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
             KeepAlive
         }
         ("java.lang.ref.Reference" | "java.lang.ref.PhantomReference", "refersTo0") => RefersTo,
-        ("java.lang.Class", "isInstance") => IsInstance,
-        ("java.lang.Class", "cast") => Cast,
-        ("java.lang.Class", "isAssignableFrom") => IsAssignableFrom,
+        ("java.lang.Class", "isInstance") => Class(Query::IsInstance),
+        ("java.lang.Class", "cast") => Class(Query::Cast),
+        ("java.lang.Class", "isAssignableFrom") => Class(Query::IsAssignableFrom),
+        ("java.lang.Class", "getSuperclass") => Class(Query::GetSuperclass),
         ("java.lang.reflect.Array", "newArray") => NewArray,
         ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => ProfileBoolean,
         ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
@@ -106,7 +105,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
 /// An intrinsic's result, or `None` if it does not apply and has added nothing that matters.
 pub(super) type Attempt = Step<Option<Option<Value>>>;
 
-fn gives(value: Value) -> Attempt {
+pub(super) fn gives(value: Value) -> Attempt {
     Ok(Some(Some(value)))
 }
 
@@ -229,9 +228,7 @@ impl Builder<'_> {
             }
             Intrinsic::CurrentThread => gives(self.current_thread()),
             Intrinsic::ArrayCopy => self.array_copy(args, arms).map(|()| None),
-            Intrinsic::IsInstance | Intrinsic::Cast | Intrinsic::IsAssignableFrom => {
-                self.test_class(intrinsic, args, arms)
-            }
+            Intrinsic::Class(query) => self.query_class(query, args, arms),
             Intrinsic::NewArray | Intrinsic::UninitializedArray => {
                 let [mirror, length] = args[args.len() - 2..] else { return Ok(None) };
                 let Op::Object(mirror) = self.graph[mirror].op else { return Ok(None) };
@@ -271,84 +268,5 @@ impl Builder<'_> {
         let ty =
             RefType { non_null: true, ..RefType::within(self.host, Some(self.host.known_class(KnownClass::Thread))) };
         self.load(Access::at(BasicType::Ref, 0, Region::Constant), &[root], ty)
-    }
-
-    fn mirrored_constant(&self, mirror: Value) -> Option<ClassId> {
-        if let Op::Object(mirror) = self.graph[mirror].op { self.host.class_of_mirror(mirror) } else { None }
-    }
-
-    /// The record that a `java.lang.Class`, which is not null, stands for.
-    fn mirrored(&mut self, mirror: Value) -> Value {
-        if let Some(class) = self.mirrored_constant(mirror) {
-            return self.graph.class(class);
-        }
-        let field = self.host.library_field("java/lang/Class", "vmclass").expect("the VM adds it");
-        self.load(Access::at(BasicType::Int, field.offset, Region::Constant), &[mirror], RefType::ANY)
-    }
-
-    fn test_class(&mut self, intrinsic: Intrinsic, args: &[Value], arms: &mut Vec<super::Arm>) -> Attempt {
-        let (mirror, object) = (args[0], args[1]);
-        let unprofiled = Profile { null_seen: true, ..Profile::default() };
-        match (intrinsic, self.mirrored_constant(mirror)) {
-            (Intrinsic::IsInstance, Some(class)) => {
-                let answers = self.instance_arms(object, class, &unprofiled);
-                self.join(&answers).map(Some)
-            }
-            (Intrinsic::IsInstance, None) => {
-                let (target, no) = (self.mirrored(mirror), self.graph.int(0));
-                self.unless_null(arms, object, None, Some(no))?;
-                let is_instance = self.is_instance_of_record(object, target);
-                gives(self.truth(is_instance))
-            }
-            (Intrinsic::Cast, Some(class)) if self.may_bet(DeoptReason::ClassCheck) => {
-                self.cast(object, class, &unprofiled)?;
-                gives(object)
-            }
-            (Intrinsic::IsAssignableFrom, _) if self.may_bet(DeoptReason::NullCheck) => {
-                let is_not_null = self.is_not_null(object);
-                self.guard(is_not_null, DeoptReason::NullCheck)?;
-                let [class, target] = [object, mirror].map(|mirror| self.mirrored(mirror));
-                let found = self.emit(Op::Supertype, Kind::Int, &[class, target]);
-                gives(self.truth(Comparison::new(found, Test::Eq, target)))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    /// Adds the arms in which the copy is done, and continues where it is not.
-    fn array_copy(&mut self, args: &[Value], arms: &mut Vec<super::Arm>) -> Step {
-        let [source, from, target, to, length] = *args else { return Ok(()) };
-        let class = self.class_type(source).exact_class().filter(|&class| {
-            let info = self.host.class(class);
-            info.element.is_some()
-                && !info.flags.contains(ClassFlags::OBJECT_ARRAY)
-                && self.class_type(target).exact_class() == Some(class)
-        });
-        let Some(class) = class.filter(|_| self.may_bet(DeoptReason::RangeCheck)) else {
-            self.checkpoint();
-            let done = self.emit(Op::Leaf(LeafFunction::TryArrayCopy), Kind::Int, args);
-            let is_done = self.compare_with(done, Test::Ne, 0);
-            return self.when(arms, is_done, ALMOST_ALWAYS, |_| Ok(None));
-        };
-        let size = i64::from(self.host.class(class).size);
-        let signs = self.binary(BinaryOp::Or, from, to);
-        let signs = self.binary(BinaryOp::Or, signs, length);
-        let are_natural = self.compare_with(signs, Test::Ge, 0);
-        self.guard(are_natural, DeoptReason::RangeCheck)?;
-        for (array, start) in [(source, from), (target, to)] {
-            let is_not_null = self.is_not_null(array);
-            self.guard(is_not_null, DeoptReason::RangeCheck)?;
-            let (end, limit) = (self.binary(BinaryOp::Add, start, length), self.emit(Op::Length, Kind::Int, &[array]));
-            self.guard(Comparison::new(end, Test::BelowEq, limit), DeoptReason::RangeCheck)?;
-        }
-        let [from, to, bytes] = [(from, abi::ARRAY_BASE), (to, abi::ARRAY_BASE), (length, 0)].map(|(count, base)| {
-            let count = self.widen(count);
-            let bytes = self.binary_with(BinaryOp::Mul, count, size);
-            self.binary_with(BinaryOp::Add, bytes, base.into())
-        });
-        let [from, to] = [[source, from], [target, to]].map(|address| self.emit(Op::Interior, Kind::Long, &address));
-        self.effect(Op::Leaf(LeafFunction::MoveBytes), &[from, to, bytes]);
-        arms.push((self.block, None));
-        Err(super::Dead)
     }
 }

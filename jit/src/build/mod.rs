@@ -4,6 +4,7 @@
 //! dominates. A call therefore sees constant and exactly typed arguments, which is what lets inlining pass through
 //! lambdas and method handles.
 
+mod array_copy;
 mod arrays;
 mod calls;
 mod control;
@@ -14,6 +15,7 @@ mod flow;
 mod inlining;
 mod instructions;
 mod intrinsics;
+mod mirrors;
 mod passing;
 mod raw_memory;
 mod routines;

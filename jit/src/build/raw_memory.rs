@@ -125,10 +125,8 @@ impl Builder<'_> {
         let is_plain = matches!(action, Action::Get { is_ordered: false } | Action::Put { is_ordered: false, .. });
         let element = self.class_type(args[0]).class.and_then(|class| self.host.class(class).element);
         let element = element.filter(|element| is_plain && element.ty != BasicType::Ref && ty != BasicType::Ref);
-        // One instruction accesses both `byte[]` and `boolean[]`.
-        let region = |ty| Region::Element(if ty == BasicType::Boolean { BasicType::Byte } else { ty });
-        let access =
-            Access { ty, offset: 0, scale: 1, region: element.map_or(Region::Any, |element| region(element.ty)) };
+        let anywhere = Access { ty, offset: 0, scale: 1, region: Region::Any };
+        let access = element.map_or(anywhere, |element| Access::raw_element(ty, element.ty));
         match action {
             Action::Get { .. } => Some(self.load(access, &args[..2], RefType::ANY)),
             Action::Put { is_volatile, .. } => {

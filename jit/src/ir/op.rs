@@ -205,6 +205,13 @@ impl Access {
         Self { ty, offset: offset as i32, scale: 0, region }
     }
 
+    /// A `ty` at any byte offset in an array of the primitive type `element`.
+    pub fn raw_element(ty: BasicType, element: BasicType) -> Self {
+        // One instruction accesses both `byte[]` and `boolean[]`.
+        let element = if element == BasicType::Boolean { BasicType::Byte } else { element };
+        Self { ty, offset: 0, scale: 1, region: Region::Element(element) }
+    }
+
     /// A leaf of a value on the heap.
     pub fn leaf(leaf: Leaf) -> Self {
         let offset = HEADER_SIZE + leaf.offset;

@@ -7,6 +7,7 @@ mod cse;
 mod divide;
 mod duplicate;
 mod escape;
+mod fences;
 mod guards;
 mod induction;
 mod licm;
@@ -102,6 +103,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::on_loops("unroll", unroll::run),
     CSE.follow_up(),
     Pass::optional("markers", cse::drop_marker_stores), // `vectorize` wants whole records stored
+    Pass::optional("fences", fences::run),
     Pass::optional("address", address::run),
     Pass::optional("sink", sink::run),
     Pass::optional("pair", pairs::run),

@@ -1,4 +1,4 @@
-//! `escape`.
+//! `escape` and `fences`.
 
 use insta::assert_snapshot;
 
@@ -177,4 +177,12 @@ fn an_object_that_keeps_a_second_name_past_the_merge_stays() {
         v4 = Load(Int +8) v3
         Return v4
     ");
+}
+
+#[test]
+fn a_volatile_store_needs_a_fence_only_once_its_object_is_published() {
+    let fences = |body| World::of("f Cell int -> int", body).ir().matches("Fence(true)").count();
+    assert_eq!(fences("r2 = new Cell \n r2 . flag = i1 \n r0 . next = r2 \n return i1"), 0);
+    assert_eq!(fences("r2 = new Cell \n r0 . next = r2 \n r2 . flag = i1 \n return i1"), 1);
+    assert_eq!(fences("r2 = new Cell \n r0 . flag = i1 \n r0 . next = r2 \n return i1"), 1);
 }

@@ -20,6 +20,7 @@ const NULL_RESTRICTED: &str = "Lflatjvm/NullRestricted;";
 /// Fields that tie the library's objects to the VM's own: holder, name and descriptor.
 const INJECTED_FIELDS: &[(&str, &str, &str)] = &[
     ("java/lang/Class", "vmclass", "I"),
+    ("java/lang/Class", "vmsuper", "Ljava/lang/Class;"),
     ("java/lang/ClassLoader", "vmloader", "J"),
     ("java/lang/Module", "vmmodule", "J"),
     ("java/lang/invoke/MemberName", "vmtarget", "I"),

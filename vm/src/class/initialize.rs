@@ -157,9 +157,7 @@ impl Class {
 fn summarize_failure(thread: &Thread, exception: Handle) -> Result<Handle> {
     let detail = exception.get_ref(offset!("java/lang/Throwable", "detailMessage")).map(strings::to_rust);
     let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
-    let name =
-        thread.object.get().and_then(|it| it.at(offset!("java/lang/Thread", "name")).load_ref()).map(strings::to_rust);
-    let message = format!("Exception {}{detail} [in thread \"{}\"]", exception.class(), name.unwrap_or_default());
+    let message = format!("Exception {}{detail} [in thread \"{}\"]", exception.class(), thread.name());
     let arguments = [strings::new(thread, &message)?.into()];
     let summary = thread.construct("java/lang/ExceptionInInitializerError", "(Ljava/lang/String;)V", &arguments)?;
     let backtrace = thread.nullable(exception.get_ref(offset!("java/lang/Throwable", "backtrace")));

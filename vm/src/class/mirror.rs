@@ -27,6 +27,7 @@ impl Class {
         Root::at(self.record().mirror).set(Some(mirror));
         let mirror = self.mirror();
         mirror.set(offset!("java/lang/Class", "vmclass"), self.id.0);
+        mirror.set_ref(offset!("java/lang/Class", "vmsuper"), self.reflected_superclass().map(Class::mirror));
         mirror.set(offset!("java/lang/Class", "modifiers"), self.modifiers().bits());
         mirror.set(offset!("java/lang/Class", "primitive"), u8::from(self.is_primitive()));
         mirror.set_ref(offset!("java/lang/Class", "componentType"), self.element().map(Class::mirror));
@@ -42,6 +43,16 @@ impl Class {
         if let Some(mirror) = Root::at(self.record().mirror).handle() {
             mirror.set_ref(offset!("java/lang/Class", "module"), self.module().object.handle());
         }
+    }
+
+    /// `Class.getSuperclass`.
+    pub fn reflected_superclass(&self) -> Option<&'static Class> {
+        self.superclass.filter(|_| !self.is_interface())
+    }
+
+    /// `Reflection.getClassAccessFlags`: as the class file has them.
+    pub fn access_flags(&self) -> i32 {
+        if self.element().is_some() { 0 } else { (self.flags.bits() & 0x7fff).into() }
     }
 
     /// `Class.getModifiers`: for a nested class, as its source declared them.

@@ -6,7 +6,7 @@
 use classfile::BasicType;
 
 use crate::class::Class;
-use crate::heap::{Address, Handle, Obj, Scalar};
+use crate::heap::{Address, Handle, Obj};
 use crate::thread::Thread;
 use crate::thread::stack::Frame;
 use crate::{Result, Value, strings};
@@ -190,13 +190,6 @@ pub fn bind<Parameters, F: Native<Parameters>>(_: F) -> Option<Raw> {
 }
 
 impl Thread {
-    /// `T` has the size of `ty`.
-    pub(super) fn new_primitive_array<T: Scalar>(&self, ty: BasicType, items: &[T]) -> Result<Handle> {
-        let array = self.allocate_array(Class::primitive_array(ty), items.len() as i32)?;
-        array.elements().copy_from_slice(items);
-        Ok(self.handle(array))
-    }
-
     /// A new array of a boot class, with an element made from each item.
     pub(super) fn collect_array<T, R: Answer>(
         &self,

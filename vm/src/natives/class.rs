@@ -12,7 +12,9 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
     match (class, name) {
         ("java/lang/Object", _) => object(name),
         ("java/lang/Class", _) => mirror(name),
-        ("jdk/internal/reflect/Reflection", "getClassAccessFlags") => bind(access_flags),
+        ("jdk/internal/reflect/Reflection", "getClassAccessFlags") => {
+            bind(|class: &'static Class| class.access_flags())
+        }
         ("jdk/internal/reflect/Reflection", "areNestMates") => {
             bind(|thread: Env, a: &'static Class, b: &'static Class| Ok(a.nest_host(thread)? == b.nest_host(thread)?))
         }
@@ -44,7 +46,7 @@ fn mirror(name: &str) -> Option<Raw> {
         "isHidden" => bind(|this: This| this.is_hidden),
         "isRecord0" => bind(is_record),
         "initClassName" => bind(|thread: Env, this: This| name_of(thread, this)),
-        "getSuperclass" => bind(superclass),
+        "getSuperclass" => bind(|this: This| this.reflected_superclass()),
         "getInterfaces0" => bind(|thread: Env, this: This| thread.new_class_array(this.interfaces.iter().copied())),
         "getEnclosingMethod0" => bind(enclosing_method),
         "getDeclaringClass0" => bind(declaring_class),
@@ -58,7 +60,7 @@ fn mirror(name: &str) -> Option<Raw> {
         "getNestHost0" => bind(|thread: Env, this: This| this.nest_host(thread)),
         "getNestMembers0" => bind(nest_members),
         "getPermittedSubclasses0" => bind(permitted_subclasses),
-        "getClassAccessFlagsRaw0" => bind(access_flags),
+        "getClassAccessFlagsRaw0" => bind(|class: &'static Class| class.access_flags()),
         "getClassFileVersion0" => bind(|this: This| {
             let version = |file: &ClassFile| i32::from(file.minor) << 16 | i32::from(file.major);
             this.innermost().file().map_or(classfile::NEWEST_VERSION.into(), version)
@@ -75,14 +77,6 @@ pub fn name_of(thread: Env, class: &Class) -> Result<Handle> {
     let name = strings::intern_str(thread, &class.to_string())?;
     class.mirror().set_ref(offset!("java/lang/Class", "name"), name);
     Ok(name)
-}
-
-pub fn superclass(class: &'static Class) -> Option<&'static Class> {
-    class.superclass.filter(|_| !class.is_interface())
-}
-
-pub fn access_flags(class: &'static Class) -> i32 {
-    if class.element().is_some() { 0 } else { (class.flags.bits() & 0x7fff).into() }
 }
 
 pub fn is_record(class: &'static Class) -> bool {

@@ -24,10 +24,8 @@ mod value_support;
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::bind::{Env, Raw, bind};
-pub use self::class::{access_flags, superclass};
 pub use self::jni::functions as jni_functions;
 pub use self::libraries::require_libjvm;
-pub use self::system::{epoch_millis, nano_time};
 use crate::class::Method;
 use crate::thread::Thread;
 use crate::thread::stack::Frame;

@@ -1,11 +1,9 @@
 //! `System`, `Runtime`, references, and the small questions that the library asks about its VM.
 
-use std::time::SystemTime;
-
 use super::bind::{Env, Raw, Unused, bind};
 use super::jni;
 use crate::heap::{Address, Handle, Obj, limits, references};
-use crate::{Mode, Result, arrays, launch, strings, vm};
+use crate::{Mode, Result, arrays, clock, launch, strings, vm};
 
 pub fn find(class: &str, name: &str) -> Option<Raw> {
     match (class, name) {
@@ -15,8 +13,8 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         ("java/lang/System", "identityHashCode") => {
             bind(|thread: Env, object: Option<Handle>| object.map(|object| thread.identity_hash(object)))
         }
-        ("java/lang/System", "nanoTime") | ("jdk/internal/perf/Perf", "highResCounter") => bind(nano_time),
-        ("java/lang/System", "currentTimeMillis") => bind(epoch_millis),
+        ("java/lang/System", "nanoTime") | ("jdk/internal/perf/Perf", "highResCounter") => bind(clock::nano_time),
+        ("java/lang/System", "currentTimeMillis") => bind(clock::epoch_millis),
         ("java/lang/String", "intern") => bind(strings::intern),
         ("java/lang/Float" | "java/lang/Double", _) => bind(|bits: u64| bits),
         ("java/lang/Runtime", "availableProcessors") => bind(processors),
@@ -36,21 +34,18 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
 
         ("jdk/internal/util/SystemProps$Raw", "vmProperties") => bind(properties),
         ("jdk/internal/misc/VM", "initialize") => bind(|| ()),
-        ("jdk/internal/misc/VM", "getNanoTimeAdjustment") => bind(|seconds: i64| {
-            let nanos = epoch_nanos() - i128::from(seconds) * 1_000_000_000;
-            if nanos.abs() / 1_000_000_000 < 1 << 32 { nanos as i64 } else { -1 }
-        }),
+        ("jdk/internal/misc/VM", "getNanoTimeAdjustment") => bind(clock::nanos_since),
         ("jdk/internal/misc/VM", "getRuntimeArguments") => {
             bind(|thread: Env| thread.new_string_array(&vm().options.vm_arguments))
         }
         ("jdk/internal/misc/PreviewFeatures", "isPreviewEnabled") => bind(|| vm().options.enable_preview),
-        // There is no class-data archive: every answer is false, zero or null.
         // Unless this is zero it fixes the order of `Set.of` and `Map.of`, which a run that must repeat needs.
         ("jdk/internal/misc/CDS", "getRandomSeedForDumping") => bind(|| {
             let options = &vm().options;
             let must_repeat = options.batch || options.stress_gc || options.stress_deopt;
             if must_repeat { (options.stress_seed << 1 | 1) as i64 } else { 0 }
         }),
+        // There is no class-data archive: every other answer is false, zero or null.
         ("jdk/internal/misc/CDS", _) => bind(|| 0),
         ("jdk/internal/vm/ContinuationSupport", "isSupported0") => bind(|| false),
         // The library's linker must exist for symbol lookups to work, and for a downcall to get the error below.
@@ -87,27 +82,6 @@ fn reference(name: &str) -> Option<Raw> {
         "waitForReferencePendingList" => bind(|thread: Env| references::wait_for_pending(thread)),
         _ => None,
     }
-}
-
-pub fn nano_time() -> i64 {
-    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
-}
-
-pub fn epoch_millis() -> i64 {
-    read_clock(libc::CLOCK_REALTIME).unwrap_or_default().div_euclid(1_000_000)
-}
-
-/// In nanoseconds.
-pub fn read_clock(clock: libc::clockid_t) -> Option<i64> {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call writes only to `time`.
-    (unsafe { libc::clock_gettime(clock, &mut time) } == 0).then(|| time.tv_sec * 1_000_000_000 + time.tv_nsec)
-}
-
-pub fn epoch_nanos() -> i128 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .map_or_else(|early| -(early.duration().as_nanos() as i128), |it| it.as_nanos() as i128)
 }
 
 /// Within the process's affinity mask and its control group's quota.

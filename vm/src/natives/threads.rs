@@ -9,9 +9,9 @@ use super::bind::{Env, Raw, bind, references_in};
 use super::{ILLEGAL_ARGUMENT, stack};
 use crate::class::Annotations;
 use crate::heap::{Handle, Obj};
-use crate::thread::Thread;
 use crate::thread::stack::JavaFrame;
-use crate::{Result, offset, strings};
+use crate::thread::{Status, Thread, ThreadObject};
+use crate::{Result, offset};
 
 /// The library gives the main thread number 3 itself.
 static NEXT_THREAD_ID: AtomicI64 = AtomicI64::new(4);
@@ -28,11 +28,9 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
             Ok(nanos) => thread.sleep(Duration::from_nanos(nanos)),
             Err(_) => Err(thread.throw(ILLEGAL_ARGUMENT, "nanosecond timeout value out of range")),
         }),
-        "interrupt0" => bind(|this: Obj| Thread::of(this).map(Thread::interrupt)),
+        "interrupt0" => bind(|this: Obj| ThreadObject(this).thread().map(Thread::interrupt)),
         "holdsLock" => bind(|thread: Env, object: Obj| thread.holds_lock(object)),
-        "setPriority0" => bind(|this: Obj, priority: i32| {
-            holder(this).map(|holder| holder.at(offset!("java/lang/Thread$FieldHolder", "priority")).store(priority))
-        }),
+        "setPriority0" => bind(|this: Obj, priority: i32| ThreadObject(this).set_priority(priority)),
         "setNativeName" => bind(|thread: Env, this: Obj, name: String| {
             let name = std::ffi::CString::new(name).ok().filter(|_| thread.object.get() == Some(this))?;
             // SAFETY: the name is terminated, and the kernel takes as much of it as fits.
@@ -57,22 +55,11 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
     }
 }
 
-fn holder(thread: Obj) -> Option<Obj> {
-    thread.at(offset!("java/lang/Thread", "holder")).load_ref()
-}
-
-pub fn status_of(thread: Obj) -> i32 {
-    holder(thread).map_or(0, |holder| holder.at(offset!("java/lang/Thread$FieldHolder", "threadStatus")).load())
-}
-
-pub fn id_of(thread: Obj) -> i64 {
-    thread.at(offset!("java/lang/Thread", "tid")).load()
-}
-
 /// The live threads that are not virtual.
 pub fn platform_threads(thread: Env) -> Vec<Handle> {
     // An attaching thread has no status until its constructor returns.
-    let is_alive = |object: Obj| Thread::of(object).is_some() && status_of(object) != 0;
+    let is_alive =
+        |object: Obj| ThreadObject(object).thread().is_some() && ThreadObject(object).status() != Status::New;
     let is_listed = |&object: &Obj| is_alive(object) && !object.class().name.ends_with("$BoundVirtualThread");
     thread.all_threads().iter().filter_map(|it| thread.nullable(it.object.get().filter(is_listed))).collect()
 }
@@ -80,7 +67,7 @@ pub fn platform_threads(thread: Env) -> Vec<Handle> {
 /// The visible frames of a thread that is stopped. `None` unless it is alive.
 pub fn frames_of(object: Obj) -> Option<Vec<JavaFrame>> {
     let (mut frames, observer) = (Vec::new(), Thread::current()?);
-    Thread::of(object)?.walk(|frame| {
+    ThreadObject(object).thread()?.walk(|frame| {
         // The method may return, and its class be unloaded, before the frame is described.
         observer.keep_loaded(frame.method.holder());
         frames.extend((!frame.method.is_hidden()).then_some(frame));
@@ -109,36 +96,34 @@ fn wait_for_scoped_accesses(thread: Env) {
 }
 
 fn snapshot(thread: Env, target: Handle) -> Result<Option<Handle>> {
-    let (frames, status) = thread.stop_world(|_| (frames_of(target.obj()), status_of(target.obj())));
+    let (frames, status) = thread.stop_world(|_| (frames_of(target.obj()), ThreadObject(target.obj()).status() as i32));
     let Some(frames) = frames else { return Ok(None) };
     let snapshot = thread.construct("jdk/internal/vm/ThreadSnapshot", "()V", &[])?;
     snapshot.set_ref(offset!("jdk/internal/vm/ThreadSnapshot", "stackTrace"), stack::new_trace(thread, &frames)?);
     snapshot.set(offset!("jdk/internal/vm/ThreadSnapshot", "threadStatus"), status);
-    let name = thread.nullable(target.get_ref(offset!("java/lang/Thread", "name")));
+    let name = thread.nullable(ThreadObject(target.obj()).name_object());
     snapshot.set_ref(offset!("jdk/internal/vm/ThreadSnapshot", "name"), name);
     Ok(Some(snapshot))
 }
 
 /// Every thread's stack, in the layout that tools expect from HotSpot. Runs no Java code.
 pub fn dump(thread: Env) -> String {
-    use crate::thread::Status::{Blocked, Parked, Sleeping, TimedParked, TimedWaiting, Waiting};
-    let states = [
-        (Sleeping, "TIMED_WAITING (sleeping)"),
-        (Waiting, "WAITING (on object monitor)"),
-        (TimedWaiting, "TIMED_WAITING (on object monitor)"),
-        (Parked, "WAITING (parking)"),
-        (TimedParked, "TIMED_WAITING (parking)"),
-        (Blocked, "BLOCKED (on object monitor)"),
-    ];
     let mut text = format!("Full thread dump flatjvm ({}):\n\n", env!("CARGO_PKG_VERSION"));
     thread.stop_world(|world| {
-        for object in world.threads().filter_map(|it| it.object.get()) {
-            let name = object.at(offset!("java/lang/Thread", "name")).load_ref().map(strings::to_rust);
-            let daemon = if crate::thread::lifecycle::is_daemon(object) { " daemon" } else { "" };
-            let state = states.iter().find(|state| state.0 as i32 == status_of(object)).map_or("RUNNABLE", |it| it.1);
-            _ = writeln!(text, "\"{}\" #{}{daemon}", name.unwrap_or_default(), id_of(object));
+        for object in world.threads().filter_map(Thread::java_object) {
+            let daemon = if object.is_daemon() { " daemon" } else { "" };
+            let state = match object.status() {
+                Status::Sleeping => "TIMED_WAITING (sleeping)",
+                Status::Waiting => "WAITING (on object monitor)",
+                Status::TimedWaiting => "TIMED_WAITING (on object monitor)",
+                Status::Parked => "WAITING (parking)",
+                Status::TimedParked => "TIMED_WAITING (parking)",
+                Status::Blocked => "BLOCKED (on object monitor)",
+                Status::New | Status::Runnable | Status::Terminated => "RUNNABLE",
+            };
+            _ = writeln!(text, "\"{}\" #{}{daemon}", object.name(), object.id());
             _ = writeln!(text, "   java.lang.Thread.State: {state}");
-            frames_of(object).into_iter().flatten().for_each(|frame| _ = writeln!(text, "\tat {frame}"));
+            frames_of(object.0).into_iter().flatten().for_each(|frame| _ = writeln!(text, "\tat {frame}"));
             text.push('\n');
         }
     });

@@ -5,7 +5,7 @@
 //! A static field has a null base, and its address as its offset.
 
 use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use classfile::BasicType;
 use jit::abi::{ARRAY_BASE, ClassFlags, FlatSlot, ROOTS, SPECIAL_FIELD, size_of_type};
@@ -14,7 +14,7 @@ use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::reflection;
 use crate::class::{Class, Field};
 use crate::heap::{Address, Obj};
-use crate::thread::Thread;
+use crate::thread::ThreadObject;
 use crate::{Result, arrays, values};
 
 const REFERENCE_SIZE: usize = size_of_type(BasicType::Ref) as usize;
@@ -74,7 +74,7 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
         }),
 
         "park" => bind(park),
-        "unpark" => bind(|_: Unused, thread: Option<Obj>| thread.and_then(Thread::of).map(|it| it.permit.raise())),
+        "unpark" => bind(|_: Unused, thread: Option<Obj>| ThreadObject(thread?).thread().map(|it| it.permit.raise())),
         // SAFETY: the library has checked that the array has room for `count` samples.
         "getLoadAverage0" => bind(|_: Unused, samples: Obj, count: i32| unsafe {
             libc::getloadavg(samples.elements().as_mut_ptr(), count)
@@ -147,7 +147,7 @@ fn reallocate(_: Unused, address: Address, bytes: u64) -> usize {
 
 fn park(_: Unused, is_absolute: bool, time: i64, thread: Env) {
     let time = time.max(0).unsigned_abs().max((time < 0).into());
-    let since_epoch = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let since_epoch = || Duration::from_nanos(crate::clock::epoch_nanos().max(0).unsigned_abs());
     thread.park(match is_absolute {
         true => Some(Duration::from_millis(time).saturating_sub(since_epoch())),
         false => (time != 0).then(|| Duration::from_nanos(time)),

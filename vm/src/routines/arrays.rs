@@ -32,10 +32,10 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         },
         "java/util/Arrays" => routines! {
             Reads "copyOf" "([Ljava/lang/Object;ILjava/lang/Class;)[Ljava/lang/Object;"
-            |array: Obj, length: i32, class: Obj| copy_range(array, 0, length, Class::from_mirror(class));
+            |array: Obj, length: i32, class: Obj| copy_range(array, 0, length, class);
             Reads "copyOfRange" "([Ljava/lang/Object;IILjava/lang/Class;)[Ljava/lang/Object;"
             |array: Obj, from: i32, to: i32, class: Obj| {
-                copy_range(array, from, to.checked_sub(from)?, Class::from_mirror(class))
+                copy_range(array, from, to.checked_sub(from)?, class)
             };
         },
         "java/lang/reflect/Array" => routines! {
@@ -78,17 +78,21 @@ fn hash<T: Copy + Into<i32>>(initial: i32, items: &[T]) -> i32 {
 
 #[inline(always)]
 pub(super) fn common_prefix(left: &[u8], right: &[u8]) -> usize {
-    fn skip<const N: usize>(left: &[u8], right: &[u8], from: usize) -> usize {
-        let chunks = left[from..].as_chunks::<N>().0.iter().zip(right[from..].as_chunks::<N>().0);
-        from + chunks.take_while(|(left, right)| left == right).count() * N
+    #[inline(always)]
+    fn skip<const N: usize>(left: &[u8], right: &[u8], mut same: usize) -> usize {
+        for (left, right) in left[same..].as_chunks::<N>().0.iter().zip(right[same..].as_chunks::<N>().0) {
+            if left != right {
+                break;
+            }
+            same += N;
+        }
+        same
     }
     skip::<1>(left, right, skip::<8>(left, right, skip::<64>(left, right, 0)))
 }
 
-/// A new array of `class` with `length` elements from `start`, and nulls for those that `array` lacks.
+/// `Arrays.copyOfRange`.
 #[inline(always)]
-pub(super) fn copy_range(array: Obj, start: i32, length: i32, class: &Class) -> Option<Obj> {
-    let available = (array.length() as i32).checked_sub(start)?;
-    let copy = class.element().and(Thread::current())?.allocate_array_from_buffer(class.id, length)?;
-    crate::arrays::try_copy(array, start, copy, 0, length.min(available)).then_some(copy)
+fn copy_range(array: Obj, start: i32, length: i32, mirror: Obj) -> Option<Obj> {
+    crate::arrays::try_copy_of(Thread::current()?, array, start, length, Class::from_mirror(mirror))
 }

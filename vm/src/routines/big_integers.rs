@@ -26,6 +26,7 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
 fn with_limbs<T>(count: usize, work: impl FnOnce(&mut [u64]) -> T) -> T {
     match count {
         ..=16 => work(&mut [0; 16][..count]),
+        17..=160 => work(&mut [0; 160][..count]),
         _ => work(&mut vec![0; count]),
     }
 }
@@ -84,29 +85,36 @@ fn product(operands: [Obj; 2], lengths: [usize; 2], result: Obj, result_length: 
 /// `x * y / 2^(32 * length)` modulo `modulus`. `inverse` is `-1 / modulus` modulo 2^64.
 #[inline(always)]
 fn montgomery(operands: [Obj; 3], length: usize, inverse: u64, result: Obj) -> Option<Obj> {
-    with_limbs(length.is_multiple_of(2).then_some(5 * length / 2)?, |mut room| {
+    with_limbs(length.is_multiple_of(2).then_some(2 * length + 1)?, |mut room| {
         let [x, y, modulus] = operands.map(|digits| load(&mut room, digits, length));
-        multiply(room, x?, y?);
-        store(reduce(room, modulus?, inverse), result, length)
+        multiply_reducing(room, x?, y?, modulus?, inverse);
+        store(room, result, length)
     })
 }
 
-/// Makes the low half of `product` zero by adding multiples of `modulus`, and gives the rest, reduced.
+/// For each limb of `y`, adds its product with `x` and the multiple of `modulus` that makes the lowest limb zero, and
+/// drops that limb. The two chains of carries run side by side. `sum` starts as zero, and has one limb to spare.
 #[inline(always)]
-fn reduce<'a>(product: &'a mut [u64], modulus: &[u64], inverse: u64) -> &'a [u64] {
-    let mut overflows = false;
-    for place in 0..modulus.len() {
-        let factor = product[place].wrapping_mul(inverse);
-        let carry = multiply_add(&mut product[place..], modulus, factor);
-        (product[place + modulus.len()], overflows) = product[place + modulus.len()].carrying_add(carry, overflows);
+fn multiply_reducing(sum: &mut [u64], x: &[u64], y: &[u64], modulus: &[u64], inverse: u64) {
+    let top = modulus.len();
+    let (sum, x) = (&mut sum[..top + 1], &x[..top]);
+    for &factor in y {
+        let (lowest, mut carry) = x[0].carrying_mul_add(factor, sum[0], 0);
+        let multiple = lowest.wrapping_mul(inverse);
+        let mut other_carry = modulus[0].carrying_mul_add(multiple, lowest, 0).1;
+        for place in 1..top {
+            let limb;
+            (limb, carry) = x[place].carrying_mul_add(factor, sum[place], carry);
+            (sum[place - 1], other_carry) = modulus[place].carrying_mul_add(multiple, limb, other_carry);
+        }
+        let highest = u128::from(sum[top]) + u128::from(carry) + u128::from(other_carry);
+        (sum[top - 1], sum[top]) = (highest as u64, (highest >> 64) as u64);
     }
-    let high = &mut product[modulus.len()..];
-    while overflows || high.iter().rev().ge(modulus.iter().rev()) {
+    while sum[top] != 0 || sum[..top].iter().rev().ge(modulus.iter().rev()) {
         let mut borrows = false;
-        for (limb, &other) in high.iter_mut().zip(modulus) {
+        for (limb, &other) in sum.iter_mut().zip(modulus) {
             (*limb, borrows) = limb.borrowing_sub(other, borrows);
         }
-        overflows &= !borrows;
+        sum[top] -= u64::from(borrows);
     }
-    high
 }

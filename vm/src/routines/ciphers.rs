@@ -22,7 +22,7 @@ const BATCH: usize = 8;
 
 type Block = [u8; BLOCK];
 
-/// An object that a field of one of the provider's classes holds.
+/// What a field holds.
 macro_rules! field {
     ($object:expr, $class:literal, $name:literal) => {
         $object.at(offset!($class, $name)).load_ref()
@@ -34,13 +34,13 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         _ if !is_x86_feature_detected!("aes") => return None,
         "com/sun/crypto/provider/AESCrypt" => routines! {
             Writes "implEncryptBlock" "([BI[BI)V" |this: Obj, from: Obj, start: usize, to: Obj, at: usize| {
-                let keys = Keys::of(this)?;
-                moved(from, start, to, at, BLOCK)?.as_chunks_mut().0.iter_mut().for_each(|it| [*it] = keys.encrypt([*it]));
+                let (keys, block) = (Keys::of(this)?, moved(from, start, to, at, BLOCK)?.first_chunk_mut()?);
+                [*block] = keys.encrypt([*block]);
                 Some(())
             };
             Writes "implDecryptBlock" "([BI[BI)V" |this: Obj, from: Obj, start: usize, to: Obj, at: usize| {
-                let keys = Keys::of(this)?;
-                moved(from, start, to, at, BLOCK)?.as_chunks_mut().0.iter_mut().for_each(|it| *it = keys.decrypt(*it));
+                let (keys, block) = (Keys::of(this)?, moved(from, start, to, at, BLOCK)?.first_chunk_mut()?);
+                *block = keys.decrypt(*block);
                 Some(())
             };
         },
@@ -74,7 +74,8 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         },
         "com/sun/crypto/provider/GHASH" => routines! {
             Writes "processBlocks" "([BII[J[J)V" |data: Obj, start: usize, blocks: usize, state: Obj, key: Obj| {
-                authenticate(part(data, start, blocks * BLOCK)?, state.elements().first_chunk_mut()?, *key.elements().first_chunk()?)
+                let (state, key) = (state.elements().first_chunk_mut()?, *key.elements().first_chunk()?);
+                authenticate(part(data, start, blocks * BLOCK)?, state, key)
             };
         },
         _ => return None,
@@ -96,7 +97,7 @@ fn chaining_block<'a>(mode: Obj) -> Option<&'a mut Block> {
 
 #[inline(always)]
 fn xor(left: Block, right: Block) -> Block {
-    std::array::from_fn(|index| left[index] ^ right[index])
+    (u128::from_ne_bytes(left) ^ u128::from_ne_bytes(right)).to_ne_bytes()
 }
 
 /// The round keys, for whichever direction the cipher was set up for.
@@ -119,13 +120,19 @@ impl Keys {
     #[target_feature(enable = "avx2,aes")]
     fn encrypt<const N: usize>(&self, blocks: [Block; N]) -> [Block; N] {
         let [first, middle @ .., last] = &self.0[..] else { unreachable!("AES has ten rounds or more") };
-        let mut states = blocks.map(cast);
-        states.iter_mut().for_each(|state| *state = _mm_xor_si128(*state, *first));
-        for &key in middle {
-            states.iter_mut().for_each(|state| *state = _mm_aesenc_si128(*state, key));
+        let mut states: [__m128i; N] = cast(blocks);
+        for state in &mut states {
+            *state = _mm_xor_si128(*state, *first);
         }
-        states.iter_mut().for_each(|state| *state = _mm_aesenclast_si128(*state, *last));
-        states.map(cast)
+        for &key in middle {
+            for state in &mut states {
+                *state = _mm_aesenc_si128(*state, key);
+            }
+        }
+        for state in &mut states {
+            *state = _mm_aesenclast_si128(*state, *last);
+        }
+        cast(states)
     }
 
     /// The library keeps the last key first.

@@ -127,10 +127,20 @@ fn raw(base: u64, offset: u64) -> Address {
 }
 
 /// The index of the first element that is not `wanted`, or the length. Whole chunks are tested at once.
+///
+/// The loops are written out, since an iterator's method that is not inlined is compiled without AVX2.
 #[inline(always)]
 fn count_while<T: Copy>(items: &[T], wanted: impl Fn(T) -> bool) -> usize {
     const CHUNK: usize = 32;
-    let is_wanted = |chunk: &&[T; CHUNK]| chunk.iter().fold(true, |all, &item| all & wanted(item));
-    let start = items.as_chunks().0.iter().take_while(is_wanted).count() * CHUNK;
-    start + items[start..].iter().take_while(|&&item| wanted(item)).count()
+    let mut count = 0;
+    for chunk in items.as_chunks::<CHUNK>().0 {
+        if !chunk.iter().fold(true, |all, &item| all & wanted(item)) {
+            break;
+        }
+        count += CHUNK;
+    }
+    while count < items.len() && wanted(items[count]) {
+        count += 1;
+    }
+    count
 }

@@ -1,12 +1,12 @@
-//! Natives on objects and classes that are too short to be worth a frame.
+//! Natives that are too short to be worth a frame. Each shares its logic with the native, which runs if it declines.
 
-use jit::abi::{ClassFlags, HEADER_SIZE};
+use jit::abi::ClassFlags;
 
 use super::{Routine, raw, routines};
 use crate::class::Class;
 use crate::heap::Obj;
-use crate::natives;
 use crate::thread::Thread;
+use crate::{arrays, clock};
 
 pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
     Some(match class {
@@ -14,12 +14,15 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
             Reads "hashCode" "()I" |this: Obj| Thread::current()?.try_identity_hash(this).ok();
             Writes "notify" "()V" |this: Obj| Thread::current()?.try_notify(this, 1).then_some(());
             Writes "notifyAll" "()V" |this: Obj| Thread::current()?.try_notify(this, usize::MAX).then_some(());
-            Reads "clone" "()Ljava/lang/Object;" |this: Obj| clone(this);
+            Reads "clone" "()Ljava/lang/Object;" |this: Obj| arrays::try_clone(Thread::current()?, this);
         },
         "java/lang/System" => routines! {
             Reads "identityHashCode" "(Ljava/lang/Object;)I" |object: Obj| Thread::current()?.try_identity_hash(object).ok();
-            Writes "nanoTime" "()J" | | Some(natives::nano_time());
-            Writes "currentTimeMillis" "()J" | | Some(natives::epoch_millis());
+            Writes "nanoTime" "()J" | | Some(clock::nano_time());
+            Writes "currentTimeMillis" "()J" | | Some(clock::epoch_millis());
+        },
+        "jdk/internal/misc/VM" => routines! {
+            Writes "getNanoTimeAdjustment" "(J)J" |second: u64| Some(clock::nanos_since(second as i64));
         },
         "java/lang/Thread" => routines! {
             Reads "scopedValueCache" "()[Ljava/lang/Object;" | | Thread::current()?.scoped_value_cache.get();
@@ -37,13 +40,10 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         },
         "java/lang/Class" => routines! {
             Pure "isHidden" "()Z" |this: Obj| Some(Class::from_mirror(this).is_hidden);
-            Pure "getSuperclass" "()Ljava/lang/Class;" |this: Obj| {
-                Some(natives::superclass(Class::from_mirror(this))?.mirror().obj())
-            };
         },
         "jdk/internal/reflect/Reflection" => routines! {
             Pure "getClassAccessFlags" "(Ljava/lang/Class;)I" |class: Obj| {
-                Some(natives::access_flags(Class::from_mirror(class)))
+                Some(Class::from_mirror(class).access_flags())
             };
         },
         "java/lang/IdentityException" => routines! {
@@ -53,18 +53,4 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         },
         _ => return None,
     })
-}
-
-#[inline(always)]
-fn clone(original: Obj) -> Option<Obj> {
-    let class = original.class();
-    if class.has(ClassFlags::ARRAY) {
-        return super::arrays::copy_range(original, 0, original.length() as i32, class);
-    }
-    let is_plain = !class.has(ClassFlags::WEAK | ClassFlags::FINALIZABLE) && class.flat_fields.is_empty();
-    let is_cloneable = class.supertypes.iter().any(|supertype| supertype.name == "java/lang/Cloneable");
-    let thread = Thread::current().filter(|_| is_plain && is_cloneable)?;
-    let twin = thread.allocate_from_buffer(class.id, original.size())?;
-    twin.at(HEADER_SIZE).copy_elements_from(original.at(HEADER_SIZE), original.size() - HEADER_SIZE as usize);
-    Some(twin)
 }

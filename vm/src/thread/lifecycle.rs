@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{CURRENT, Status, Thread};
-use crate::heap::{Handle, Obj};
-use crate::{Result, Value, offset, vm};
+use super::{CURRENT, Status, Thread, ThreadObject};
+use crate::heap::Handle;
+use crate::{Result, Value, vm};
 
 const DEFAULT_STACK_SIZE: usize = 1 << 20;
 const SMALLEST_STACK_SIZE: usize = 128 << 10;
@@ -53,11 +53,6 @@ pub fn native_stack() -> std::ops::Range<usize> {
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
     end as usize..end as usize + size
-}
-
-pub fn is_daemon(object: Obj) -> bool {
-    let holder = object.at(offset!("java/lang/Thread", "holder")).load_ref();
-    holder.is_some_and(|holder| holder.at(offset!("java/lang/Thread$FieldHolder", "daemon")).load::<u8>() != 0)
 }
 
 impl Thread {
@@ -133,30 +128,31 @@ impl Thread {
         })
     }
 
-    /// The thread behind a `java.lang.Thread` that is alive.
-    pub fn of(object: Obj) -> Option<&'static Thread> {
-        let address: usize = object.at(offset!("java/lang/Thread", "eetop")).load();
-        // SAFETY: `eetop` is zero or set by `bind`, and threads are never freed.
-        unsafe { (address as *const Thread).as_ref() }
-    }
-
     fn bind(&self, object: Handle) {
         self.object.set(Some(object.obj()));
-        object.set(offset!("java/lang/Thread", "eetop"), std::ptr::from_ref(self) as usize);
+        ThreadObject(object.obj()).set_thread(Some(self));
     }
 
-    fn mark_alive(object: Obj) {
-        Status::Runnable.assign_to(object);
+    fn mark_alive(object: Handle) {
+        let object = ThreadObject(object.obj());
+        object.set_status(Status::Runnable);
         let mut census = census();
-        census.non_daemons += usize::from(!is_daemon(object));
+        census.non_daemons += usize::from(!object.is_daemon());
         census.started += 1;
         census.live += 1;
         census.peak = census.peak.max(census.live);
     }
 
-    fn mark_ended(object: Obj) {
+    /// What `isAlive` and `getState` see.
+    fn mark_terminated(object: Handle) {
+        ThreadObject(object.obj()).set_status(Status::Terminated);
+        ThreadObject(object.obj()).set_thread(None);
+    }
+
+    fn mark_ended(object: Handle) {
+        let object = ThreadObject(object.obj());
         let mut census = census();
-        census.non_daemons -= usize::from(!is_daemon(object));
+        census.non_daemons -= usize::from(!object.is_daemon());
         census.live -= 1;
         NON_DAEMON_ENDED.notify_all();
     }
@@ -171,19 +167,14 @@ impl Thread {
             None => ("(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V", None),
         };
         self.call(self.method(class, "<init>", descriptor)?, &[object.into(), group.into(), second.into()])?;
-        if let Some(holder) = object.get_ref(offset!("java/lang/Thread", "holder")) {
-            holder.at(offset!("java/lang/Thread$FieldHolder", "daemon")).store(u8::from(daemon));
-        }
-        Thread::mark_alive(object.obj());
+        ThreadObject(object.obj()).set_daemon(daemon);
+        Thread::mark_alive(object);
         Ok(())
     }
 
     /// `Thread.start0`.
     pub fn start(&'static self, object: Handle) -> Result<()> {
-        let holder = object.get_ref(offset!("java/lang/Thread", "holder"));
-        let requested = holder.map(|it| it.at(offset!("java/lang/Thread$FieldHolder", "stackSize")).load::<i64>());
-        let bytes = stack_bytes(requested.filter(|&size| size > 0).map(|size| size as usize));
-        let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust).unwrap_or_default();
+        let (bytes, name) = (stack_bytes(ThreadObject(object.obj()).stack_size()), ThreadObject(object.obj()).name());
         let class = object.class().name;
         if !class.starts_with("java/lang/ref/") && class != "jdk/internal/misc/InnocuousThread" {
             IS_CONCURRENT.store(true, Relaxed);
@@ -192,11 +183,10 @@ impl Thread {
             // It must be among the live threads as soon as `start` returns, though it may not have run yet.
             self.all_threads().push(thread);
             thread.bind(object);
-            Thread::mark_alive(object.obj());
+            Thread::mark_alive(object);
             thread.run_on_new_os_thread(name.replace('\0', ""), bytes, true, Thread::run_object).inspect_err(|_| {
-                object.set(offset!("java/lang/Thread", "eetop"), 0usize);
-                Status::Terminated.assign_to(object.obj());
-                Thread::mark_ended(object.obj());
+                Thread::mark_terminated(object);
+                Thread::mark_ended(object);
                 thread.object.set(None);
                 self.all_threads().retain(|&other| !std::ptr::eq(other, thread));
                 thread.recycle();
@@ -222,20 +212,18 @@ impl Thread {
         if let Some(exception) = self.take_exception() {
             _ = call("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", &[object.into(), exception.into()]);
             if let Some(second) = self.take_exception() {
-                let name = object.get_ref(offset!("java/lang/Thread", "name")).map(crate::strings::to_rust);
-                let (class, name) = (second.class(), name.unwrap_or_default());
+                let (class, name) = (second.class(), self.name());
                 eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
             }
         }
         _ = call("exit", "()V", &[object.into()]);
         self.set_exception(None);
         _ = self.synchronized(object, || {
-            Status::Terminated.assign_to(object.obj());
-            object.set(offset!("java/lang/Thread", "eetop"), 0usize);
+            Thread::mark_terminated(object);
             self.notify(object.obj(), usize::MAX)
         });
         self.object.set(None);
-        Thread::mark_ended(object.obj());
+        Thread::mark_ended(object);
     }
 
     /// Waits until at most `remaining` threads keep the VM alive.

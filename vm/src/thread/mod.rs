@@ -3,6 +3,7 @@
 pub mod inflated;
 pub mod lifecycle;
 pub mod monitor;
+mod object;
 mod safepoint;
 pub mod stack;
 mod waiting;
@@ -12,9 +13,10 @@ use std::sync::atomic::AtomicBool;
 
 use jit::abi::{ThreadContext, mark};
 
+pub use self::object::{Status, ThreadObject};
 pub use self::safepoint::World;
 use self::stack::RegisterStack;
-pub use self::waiting::{Signal, Status};
+pub use self::waiting::Signal;
 use crate::class::loader::Loader;
 use crate::heap::{Handle, Locals, Obj, Root};
 

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Thread;
-use crate::heap::{Address, Obj};
-use crate::{Result, offset};
+use super::{Status, Thread};
+use crate::Result;
+use crate::heap::Address;
 
 /// Wakes one thread. It stays raised until a wait consumes it.
 #[derive(Default)]
@@ -35,32 +35,10 @@ impl Signal {
     }
 }
 
-/// The values of `Thread.FieldHolder.threadStatus`, which are JVMTI's thread states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Terminated = 0x2,
-    Runnable = 0x5,
-    Sleeping = 0xe1,
-    Waiting = 0x191,
-    TimedWaiting = 0x1a1,
-    Parked = 0x291,
-    TimedParked = 0x2a1,
-    Blocked = 0x401,
-}
-
-impl Status {
-    pub fn assign_to(self, thread: Obj) {
-        // Virtual threads, and the main thread early in the boot, have no holder.
-        if let Some(holder) = thread.at(offset!("java/lang/Thread", "holder")).load_ref() {
-            holder.at(offset!("java/lang/Thread$FieldHolder", "threadStatus")).store(self as i32);
-        }
-    }
-}
-
 impl Thread {
     /// Blocks in `work`, which shows as `status` to other threads.
     pub(super) fn blocking_as<T>(&self, status: Status, work: impl FnOnce() -> T) -> T {
-        let show = |status: Status| self.object.get().map(|object| status.assign_to(object));
+        let show = |status: Status| self.java_object().map(|object| object.set_status(status));
         let count = if status == Status::Blocked { &self.activity.blocks } else { &self.activity.waits };
         count.update(|count| count + 1);
         show(status);
@@ -70,7 +48,7 @@ impl Thread {
     }
 
     fn interrupt_flag(&self) -> Option<Address> {
-        let flag = self.object.get()?.at(offset!("java/lang/Thread", "interrupted"));
+        let flag = self.java_object()?.interrupt_flag();
         (flag.load::<u8>() != 0).then_some(flag)
     }
 

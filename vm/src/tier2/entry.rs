@@ -10,7 +10,7 @@ use super::frames::ReturnSlot;
 use super::marshal::{Arguments, Words};
 use super::version::{Code, Version};
 use super::{policy, stubs};
-use crate::class::Method;
+use crate::class::{Body, Method};
 use crate::heap::Address;
 use crate::interpreter::Rebuilt;
 use crate::thread::Thread;
@@ -107,6 +107,9 @@ pub(super) extern "C" fn interpret(thread: &Thread, registers: &mut Registers) {
     let version = (record != method.id).then(|| Version::of_record(record));
     let call = || {
         let mut words = Words::new(thread, registers);
+        if method.body == Body::Native && version.is_none() {
+            return call_native(thread, method, &mut words);
+        }
         let mut arguments: Arguments = match version {
             Some(version) => words.receive(&version.convention.parameters)?,
             None => method.parameters().iter().map(|ty| words.read(ty.kind())).collect(),
@@ -128,4 +131,14 @@ pub(super) extern "C" fn interpret(thread: &Thread, registers: &mut Registers) {
     let result = thread.anchored(slot, Address(0), || thread.keeping_loaded(method.holder(), call));
     let plain = method.result().map(|ty| Passing::Plain(ty.kind()));
     finish_call(thread, registers, slot, version.map_or(&plain, |version| &version.convention.result).as_ref(), result);
+}
+
+/// A native method has no profile to keep and no tier to choose.
+#[inline(always)]
+fn call_native(thread: &Thread, method: &'static Method, words: &mut Words) -> Result<u64> {
+    let frame = thread.push_frame(method)?;
+    (0..).zip(method.parameters()).for_each(|(register, ty)| frame.set(register, words.read(ty.kind())));
+    let result = thread.scope(|| crate::natives::call(thread, frame, method));
+    thread.pop_frame(frame);
+    result
 }

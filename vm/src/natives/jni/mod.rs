@@ -1,4 +1,4 @@
-//! The Java Native Interface: calling C, and the plumbing of the functions that C calls back.
+//! The Java Native Interface: the plumbing of the functions that C calls.
 //!
 //! Nothing pins an object, so a thread inside a critical region stays in the running state: a collection waits
 //! for it to leave, and large buffers are never copied.
@@ -6,6 +6,7 @@
 mod invocation;
 mod members;
 mod objects;
+mod outgoing;
 mod table;
 mod text;
 
@@ -13,21 +14,17 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::mem::offset_of;
 
-use classfile::{AccessFlags, BasicType};
-use smallvec::SmallVec;
+use classfile::BasicType;
 
 pub use self::objects::new_direct_buffer;
+pub use self::outgoing::call_c;
 pub use self::table::functions;
 use super::bind::{Env, Native, Source, Word};
-use crate::Result;
-use crate::class::Method;
 use crate::heap::{Address, Handle, Obj};
 use crate::thread::Thread;
-use crate::thread::stack::Frame;
 
 const VERSION: c_int = 0x18_0000;
 const INTEGER_REGISTERS: usize = 6;
-const FLOAT_REGISTERS: usize = 8;
 
 pub fn supports(version: c_int) -> bool {
     matches!(version, 0x1_0001 | 0x1_0002 | 0x1_0004 | 0x1_0006 | 0x1_0008)
@@ -63,7 +60,7 @@ fn object_at(cell: u64) -> Option<Obj> {
     Handle::from_cell(Address(cell as usize)).map(Handle::obj)
 }
 
-/// Runs `work` for C code, in a handle scope of its own.
+/// Runs `work` for C code, with the thread running.
 #[inline]
 pub fn in_java<T>(thread: &Thread, work: impl FnOnce() -> T) -> T {
     if thread.jni.critical_regions.get() == 0 {
@@ -174,60 +171,6 @@ macro_rules! variadic {
 }
 pub(super) use variadic;
 
-/// A C function's arguments, where the System V convention puts them.
-#[derive(Default)]
-struct Outgoing {
-    integers: SmallVec<[u64; INTEGER_REGISTERS]>,
-    floats: SmallVec<[u64; FLOAT_REGISTERS]>,
-    stack: SmallVec<[u64; 8]>,
-}
-
-/// A structure this large is passed on the stack, just where further arguments would be.
-#[repr(C)]
-struct StackWords<const N: usize>([u64; N]);
-
-fn padded<const N: usize>(words: &[u64]) -> [u64; N] {
-    std::array::from_fn(|index| words.get(index).copied().unwrap_or(0))
-}
-
-impl Outgoing {
-    fn push(&mut self, is_float: bool, bits: u64) {
-        match is_float {
-            false if self.integers.len() < INTEGER_REGISTERS => self.integers.push(bits),
-            true if self.floats.len() < FLOAT_REGISTERS => self.floats.push(bits),
-            _ => self.stack.push(bits),
-        }
-    }
-
-    fn call<const N: usize>(&self, function: usize) -> Returned {
-        #[rustfmt::skip]
-        type Function<const N: usize> = extern "C" fn(
-            u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, StackWords<N>,
-        ) -> Returned;
-        let (i, f) =
-            (padded::<INTEGER_REGISTERS>(&self.integers), padded::<FLOAT_REGISTERS>(&self.floats).map(f64::from_bits));
-        // SAFETY: the address is a native method's C function, which ignores the arguments that it does not declare.
-        let function = unsafe { std::mem::transmute::<usize, Function<N>>(function) };
-        function(
-            i[0],
-            i[1],
-            i[2],
-            i[3],
-            i[4],
-            i[5],
-            f[0],
-            f[1],
-            f[2],
-            f[3],
-            f[4],
-            f[5],
-            f[6],
-            f[7],
-            StackWords(padded(&self.stack)),
-        )
-    }
-}
-
 fn is_float(ty: BasicType) -> bool {
     matches!(ty, BasicType::Float | BasicType::Double)
 }
@@ -243,39 +186,4 @@ fn from_c(ty: BasicType, bits: u64) -> u64 {
         BasicType::Long | BasicType::Double => bits,
         BasicType::Ref => Obj::to_bits(object_at(bits)),
     }
-}
-
-/// Runs a native method that is bound to the C function at `function`.
-pub fn call_c(thread: Env, frame: Frame, method: &'static Method, function: usize) -> Result<u64> {
-    thread.check_native_stack()?;
-    if !method.flags.contains(AccessFlags::SYNCHRONIZED) {
-        return call_unlocked(thread, frame, method, function);
-    }
-    let receiver = if method.is_static() { None } else { thread.nullable(frame.object(0)) };
-    // Unlocking reaches a safepoint only to throw, so a reference in the result stays good.
-    thread.synchronized(receiver.unwrap_or(method.holder().mirror()), || call_unlocked(thread, frame, method, function))
-}
-
-fn call_unlocked(thread: Env, frame: Frame, method: &'static Method, function: usize) -> Result<u64> {
-    let local = |object| thread.nullable(object).map_or(0, |handle| handle.cell().0 as u64);
-    let mut arguments = Outgoing::default();
-    arguments.push(false, env_of(thread) as u64);
-    if method.is_static() {
-        arguments.push(false, local(Some(method.holder().mirror().obj())));
-    }
-    for (register, &ty) in (0..).zip(method.parameters()) {
-        arguments
-            .push(is_float(ty), if ty == BasicType::Ref { local(frame.object(register)) } else { frame.get(register) });
-    }
-    let local_frames = thread.jni.local_frames.borrow().len();
-    let returned = thread.blocking(|| match arguments.stack.len() {
-        ..=8 => arguments.call::<8>(function),
-        _ => arguments.call::<256>(function),
-    });
-    thread.jni.local_frames.borrow_mut().truncate(local_frames);
-    thread.jni.critical_regions.set(0);
-    thread.check_exception()?;
-    Ok(method
-        .result()
-        .map_or(0, |ty| from_c(ty, if is_float(ty) { returned.float.to_bits() } else { returned.integer })))
 }

@@ -69,8 +69,7 @@ pub fn throw_new(thread: Env, class: &'static Class, message: Text) -> i32 {
 
 pub fn describe_exception(thread: Env) {
     if let Some(exception) = thread.take_exception() {
-        let name = thread.object.get().and_then(|it| it.at(offset!("java/lang/Thread", "name")).load_ref());
-        eprint!("Exception in thread \"{}\" ", name.map(crate::strings::to_rust).unwrap_or_default());
+        eprint!("Exception in thread \"{}\" ", thread.name());
         _ = thread.call_method(exception, "printStackTrace", "()V", &[]);
         thread.set_exception(None);
     }

@@ -11,7 +11,7 @@ use super::{VERSION, entry, invocation, members, text};
 use crate::class::{Class, Field, Method};
 use crate::heap::{Address, Handle, Obj};
 use crate::natives::bind::{Env, Unused};
-use crate::natives::{class, reflection};
+use crate::natives::reflection;
 use crate::{arrays, strings, values};
 
 const SLOTS: usize = size_of::<Interface>() / size_of::<usize>();
@@ -42,7 +42,7 @@ fn build() -> [usize; SLOTS] {
 
         DefineClass => members::define_class,
         FindClass => members::find_class,
-        GetSuperclass => class::superclass,
+        GetSuperclass => |class: Mirror| class.reflected_superclass(),
         IsAssignableFrom => |from: Mirror, to: Mirror| from.is_subtype_of(to),
         GetModule => |class: Mirror| class.module().object.get(),
         GetObjectClass => |object: Obj| object.class(),

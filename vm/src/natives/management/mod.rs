@@ -6,7 +6,7 @@ mod threads;
 use std::sync::LazyLock;
 
 use super::bind::{Env, Raw, bind};
-use super::{exports, system};
+use super::exports;
 use crate::class::{Class, unloading};
 use crate::heap::Obj;
 use crate::{Result, vm};
@@ -33,9 +33,9 @@ fn runtime(name: &str) -> Option<Raw> {
         "getVmArguments0" => bind(|thread: Env| thread.new_string_array(&vm().options.vm_arguments)),
         "getUptime0" => bind(|| vm().started.elapsed().as_millis() as i64),
         "getStartupTime" => bind(|| {
-            static START: LazyLock<i128> =
-                LazyLock::new(|| system::epoch_nanos() - vm().started.elapsed().as_nanos() as i128);
-            (*START / 1_000_000) as i64
+            static START: LazyLock<i64> =
+                LazyLock::new(|| crate::clock::epoch_nanos() - vm().started.elapsed().as_nanos() as i64);
+            *START / 1_000_000
         }),
         "getTotalClassCount" => {
             bind(|| Class::all().iter().filter(|class| class.file().is_some()).count() + unloading::count())

@@ -7,11 +7,11 @@ use hashbrown::HashMap;
 
 use crate::heap::{Handle, Obj};
 use crate::natives::bind::{Env, Raw, bind};
-use crate::natives::threads::{frames_of, id_of, platform_threads, status_of};
+use crate::natives::threads::{frames_of, platform_threads};
 use crate::natives::{reflection, stack};
-use crate::thread::lifecycle::{self, is_daemon};
-use crate::thread::{Status, Thread, World};
-use crate::{Result, Value, offset, vm};
+use crate::thread::lifecycle;
+use crate::thread::{Status, Thread, ThreadObject, World};
+use crate::{Result, Value, vm};
 
 const THREAD: &str = "java/lang/Thread";
 const OBJECT: &str = "java/lang/Object";
@@ -25,7 +25,7 @@ pub fn find(name: &str) -> Option<Raw> {
         "getThreads" => bind(|thread: Env| thread.collect_array(THREAD, platform_threads(thread), |it| it)),
         "getLiveThreadCount" => bind(|thread: Env| platform_threads(thread).len()),
         "getDaemonThreadCount" => {
-            bind(|thread: Env| platform_threads(thread).iter().filter(|it| is_daemon(it.obj())).count())
+            bind(|thread: Env| platform_threads(thread).iter().filter(|it| ThreadObject(it.obj()).is_daemon()).count())
         }
         "getTotalThreadCount" => bind(|| lifecycle::census().started),
         "getPeakThreadCount" => bind(|| lifecycle::census().peak),
@@ -61,7 +61,7 @@ pub fn find(name: &str) -> Option<Raw> {
 
 /// Zero is the current thread.
 fn measure(thread: Env, id: i64, quantity: fn(&Thread) -> i64) -> i64 {
-    let has_id = |other: &&Thread| other.object.get().is_some_and(|object| id_of(object) == id);
+    let has_id = |other: &&Thread| other.java_object().is_some_and(|object| object.id() == id);
     if id == 0 {
         quantity(thread)
     } else {
@@ -79,13 +79,13 @@ fn measure_all(thread: Env, ids: Handle, results: Handle, quantity: fn(&Thread) 
 }
 
 fn threads_by_id(world: &World) -> HashMap<i64, Env> {
-    world.threads().filter_map(|thread| Some((id_of(thread.object.get()?), thread))).collect()
+    world.threads().filter_map(|thread| Some((thread.java_object()?.id(), thread))).collect()
 }
 
 fn cpu_time<const WITH_SYSTEM: bool>(thread: &Thread) -> i64 {
     // How Linux numbers the clocks of a thread.
     let clock = !thread.activity.os_id.get() << 3 | if WITH_SYSTEM { 6 } else { 5 };
-    crate::natives::system::read_clock(clock).unwrap_or(-1)
+    crate::clock::read(clock).unwrap_or(-1)
 }
 
 fn allocated(thread: &Thread) -> i64 {
@@ -97,7 +97,7 @@ fn awaited(world: &World, waiter: &Thread) -> Option<(Obj, Option<Obj>)> {
     if let Some(monitor) = waiter.activity.awaited.get() {
         return Some((monitor, world.threads().find(|it| it.holds_lock(monitor)).and_then(|it| it.object.get())));
     }
-    let blocker = waiter.object.get()?.at(offset!("java/lang/Thread", "parkBlocker")).load_ref()?;
+    let blocker = waiter.java_object()?.park_blocker()?;
     let synchronizer = blocker.class().ancestry().find(|class| class.name == SYNCHRONIZER);
     let owner =
         synchronizer.and_then(|class| blocker.at(class.declared_field("exclusiveOwnerThread")?.offset).load_ref());
@@ -108,10 +108,10 @@ fn awaited(world: &World, waiter: &Thread) -> Option<(Obj, Option<Obj>)> {
 fn deadlocked(thread: Env, includes_synchronizers: bool) -> Result<Option<Handle>> {
     let found: Vec<_> = thread.stop_world(|world| {
         let edge = |waiter: Env| {
-            let object = waiter.object.get()?;
-            let is_parked = [Status::Parked, Status::TimedParked].iter().any(|&it| it as i32 == status_of(object));
-            let counts = status_of(object) == Status::Blocked as i32 || is_parked && includes_synchronizers;
-            Some((object, awaited(world, waiter).filter(|_| counts)?.1?))
+            let object = waiter.java_object()?;
+            let is_parked = matches!(object.status(), Status::Parked | Status::TimedParked);
+            let counts = object.status() == Status::Blocked || is_parked && includes_synchronizers;
+            Some((object.0, awaited(world, waiter).filter(|_| counts)?.1?))
         };
         let owners: HashMap<_, _> = world.threads().filter_map(edge).collect();
         let is_in_cycle = |start: &Obj| {
@@ -144,7 +144,7 @@ fn describe_all(thread: Env, ids: Option<Handle>, detail: Detail) -> Result<Hand
     let class = thread.boot_class("java/lang/management/ThreadInfo")?;
     let ids = match ids {
         Some(ids) => ids.obj().elements::<i64>().to_vec(),
-        None => platform_threads(thread).iter().map(|it| id_of(it.obj())).collect(),
+        None => platform_threads(thread).iter().map(|it| ThreadObject(it.obj()).id()).collect(),
     };
     let observations: Vec<_> = thread.stop_world(|world| {
         let by_id = threads_by_id(world);
@@ -172,7 +172,7 @@ fn observe(thread: Env, world: &World, target: &Thread, detail: Detail) -> Optio
     let count = |count: &std::cell::Cell<u64>| Value::Long(count.get() as i64);
     let state = [
         thread.handle(object).into(),
-        status_of(object).into(),
+        Value::Int(ThreadObject(object).status() as i32),
         thread.nullable(lock).into(),
         thread.nullable(owner.flatten()).into(),
         count(&target.activity.blocks),

@@ -1,79 +1,15 @@
-//! Operations on arrays of any layout, and `clone`.
+//! `System.arraycopy`.
 
-use jit::abi::{ClassFlags, FlatSlot, HEADER_SIZE};
+use jit::abi::{ClassFlags, FlatSlot};
 
+use super::{element_offset, load, store, throw_null_element};
 use crate::class::Class;
 use crate::heap::{Address, Handle, Obj};
 use crate::thread::Thread;
 use crate::values::{self, Access};
-use crate::{Result, Thrown, boot_class};
+use crate::{Result, Thrown};
 
-/// The offset of an element from the start of its array.
-pub fn element_offset(array: Obj, index: usize) -> usize {
-    array.element(index).0 - array.address()
-}
-
-/// An element of an array of references, whose index is in bounds.
-#[inline]
-pub fn load(thread: &Thread, array: Obj, index: usize) -> Result<Option<Obj>> {
-    match array.class().flat_element() {
-        Some(slot) => values::load(thread, array, element_offset(array, index), slot),
-        None => Ok(array.element(index).load_ref()),
-    }
-}
-
-/// `aastore`, once the index is known to be in bounds.
-#[inline]
-pub fn store(thread: &Thread, array: Obj, index: usize, value: Option<Obj>) -> Result<()> {
-    match value {
-        Some(value) if !value.is_instance_of(array.record().element) => {
-            return Err(thread.throw("java/lang/ArrayStoreException", value.class().to_string()));
-        }
-        None if array.has(ClassFlags::NULL_RESTRICTED_ARRAY) => return Err(throw_null_element(thread)),
-        _ => {}
-    }
-    match array.class().flat_element() {
-        Some(slot) => values::store(thread, array, element_offset(array, index), slot, value),
-        None => array.element(index).store_ref(value),
-    }
-    Ok(())
-}
-
-fn throw_null_element(thread: &Thread) -> Thrown {
-    thread.throw("java/lang/NullPointerException", "Cannot store null in a null-restricted array")
-}
-
-/// `multianewarray`.
-pub fn new_multi(thread: &Thread, class: &'static Class, lengths: &[i32]) -> Result<Obj> {
-    let negative = lengths.iter().copied().find(|&length| length < 0);
-    let array = thread.allocate_array(class, negative.unwrap_or(lengths[0]))?;
-    let Some(element) = class.element().filter(|_| lengths.len() > 1) else { return Ok(array) };
-    thread.scope(|| {
-        let array = thread.handle(array);
-        for index in 0..lengths[0] as usize {
-            let row = new_multi(thread, element, &lengths[1..])?;
-            array.obj().element(index).store_ref(Some(row));
-        }
-        Ok(array.obj())
-    })
-}
-
-/// `Values.newNullRestrictedArray`, for a value class.
-pub fn new_null_restricted(thread: &Thread, element: &'static Class, length: i32, initial: Handle) -> Result<Handle> {
-    let array = thread.handle(thread.allocate_array(element.null_restricted_array_class(thread)?, length)?);
-    if length > 0 {
-        store(thread, array.obj(), 0, Some(initial.obj()))?;
-    }
-    let mut filled = 1;
-    while filled < length {
-        let count = filled.min(length - filled);
-        copy(thread, Some(array.obj()), 0, Some(array.obj()), filled, count)?;
-        filled += count;
-    }
-    Ok(array)
-}
-
-fn move_elements(from: Address, to: Address, bytes: usize, holds_references: bool) {
+pub(super) fn move_elements(from: Address, to: Address, bytes: usize, holds_references: bool) {
     to.copy_elements_from(from, bytes);
     if holds_references {
         to.mark_cards(bytes);
@@ -168,38 +104,41 @@ pub fn copy(
     }
     check_copy(source, from, destination, to, length)
         .map_err(|(class, message)| thread.throw(class, format!("arraycopy: {message}")))?;
-    let (from, to, length) = (from as usize, to as usize, length as usize);
-
     thread.scope(|| {
-        let (source, destination) = (thread.handle(source), thread.handle(destination));
-        let is_backward = source.obj() == destination.obj() && from < to;
-        let mut indexes = (0..length).map(|step| if is_backward { length - 1 - step } else { step });
-        match (source.obj().class().flat_element(), destination.obj().class().flat_element()) {
-            (Some(from_slot), Some(to_slot)) if from_slot.class == to_slot.class => {
-                let [read, write] = claim_all(thread, [from_slot, to_slot]);
-                if write == Access::Locked {
-                    let [start, end] = [to, to + length].map(|index| element_offset(destination.obj(), index));
-                    values::claim_zones(thread, destination, start..end);
-                }
-                let (source, destination) = (source.obj(), destination.obj());
-                if from_slot == to_slot && read != Access::Locked {
-                    let (bytes, references) =
-                        (length * source.record().size as usize, &source.class().reference_offsets);
-                    move_elements(source.element(from), destination.element(to), bytes, !references.is_empty());
-                    return Ok(());
-                }
-                let place = |array, index, slot, access| (array, element_offset(array, index), slot, access);
-                let copy = |n| {
-                    values::copy_slot(
-                        place(source, from + n, from_slot, read),
-                        place(destination, to + n, to_slot, write),
-                    )
-                };
-                if indexes.all(copy) { Ok(()) } else { Err(throw_null_element(thread)) }
-            }
-            _ => copy_one_by_one(thread, (source, from), (destination, to), length),
+        let slots = source.class().flat_element().zip(destination.class().flat_element());
+        let (source, destination) = ((thread.handle(source), from as usize), (thread.handle(destination), to as usize));
+        match slots.filter(|(left, right)| left.class == right.class) {
+            Some(slots) => copy_flat(thread, source, destination, length as usize, slots.into()),
+            None => copy_one_by_one(thread, source, destination, length as usize),
         }
     })
+}
+
+/// Between two flat arrays of one value class, which may be the same array.
+fn copy_flat(
+    thread: &Thread,
+    (source, from): (Handle, usize),
+    (destination, to): (Handle, usize),
+    length: usize,
+    [from_slot, to_slot]: [FlatSlot; 2],
+) -> Result<()> {
+    let [read, write] = claim_all(thread, [from_slot, to_slot]);
+    if write == Access::Locked {
+        let [start, end] = [to, to + length].map(|index| element_offset(destination.obj(), index));
+        values::claim_zones(thread, destination, start..end);
+    }
+    let (source, destination) = (source.obj(), destination.obj());
+    if from_slot == to_slot && read != Access::Locked {
+        let (bytes, references) = (length * source.record().size as usize, &source.class().reference_offsets);
+        move_elements(source.element(from), destination.element(to), bytes, !references.is_empty());
+        return Ok(());
+    }
+    let is_backward = source == destination && from < to;
+    let mut indexes = (0..length).map(|step| if is_backward { length - 1 - step } else { step });
+    let place = |array, index, slot, access| (array, element_offset(array, index), slot, access);
+    let copy =
+        |n| values::copy_slot(place(source, from + n, from_slot, read), place(destination, to + n, to_slot, write));
+    if indexes.all(copy) { Ok(()) } else { Err(throw_null_element(thread)) }
 }
 
 /// Between two arrays that differ in layout or in what they accept, and so are not the same array.
@@ -248,44 +187,4 @@ fn throw_element_mismatch(thread: &Thread, source: &Class, destination: &Class) 
         format!("type mismatch: can not copy {from}[] into {to}[]")
     };
     thread.throw("java/lang/ArrayStoreException", format!("arraycopy: {message}"))
-}
-
-/// `Object.clone`.
-pub fn clone(thread: &Thread, original: Handle) -> Result<Obj> {
-    let class = original.obj().class();
-    if !class.is_subtype_of(boot_class!(thread, "java/lang/Cloneable")?) || class.has(ClassFlags::WEAK) {
-        return Err(thread.throw("java/lang/CloneNotSupportedException", class.to_string()));
-    }
-    thread.scope(|| {
-        if class.has(ClassFlags::ARRAY) {
-            let length = original.obj().length() as i32;
-            let twin = thread.handle(thread.allocate_array(class, length)?);
-            return copy(thread, Some(original.obj()), 0, Some(twin.obj()), 0, length).map(|()| twin.obj());
-        }
-        let twin = thread.handle(thread.allocate_instance(class)?);
-        let bytes = (class.record().size - HEADER_SIZE) as usize;
-        move_elements(original.obj().at(HEADER_SIZE), twin.obj().at(HEADER_SIZE), bytes, true);
-        // A racing store may have torn these on the way.
-        for &slot in &class.flat_fields {
-            let access = values::claim(thread, slot);
-            values::copy_slot((original.obj(), 0, slot, access), (twin.obj(), 0, slot, Access::Plain));
-        }
-        thread.register_finalizer(twin.obj())
-    })
-}
-
-impl Thread {
-    /// A new array of `element`, filled with `items`.
-    pub fn new_array(&self, element: &'static Class, items: &[Option<Handle>]) -> Result<Handle> {
-        let array = self.handle(self.allocate_array(element.array_class(self)?, items.len() as i32)?);
-        for (index, item) in items.iter().enumerate() {
-            store(self, array.obj(), index, item.map(Handle::obj))?;
-        }
-        Ok(array)
-    }
-
-    pub fn new_class_array(&self, classes: impl IntoIterator<Item = &'static Class>) -> Result<Handle> {
-        let mirrors: Vec<_> = classes.into_iter().map(|class| Some(class.mirror())).collect();
-        self.new_array(boot_class!(self, "java/lang/Class")?, &mirrors)
-    }
 }
