@@ -112,7 +112,7 @@ fn describe_exception(thread: &Thread) -> String {
     let describe = |exception: Handle| {
         let message = exception.get_ref(offset!("java/lang/Throwable", "detailMessage")).map(strings::to_rust);
         let backtrace = exception.get_ref(offset!("java/lang/Throwable", "backtrace"));
-        let frames = backtrace.into_iter().flat_map(crate::exceptions::backtrace_frames);
+        let frames = backtrace.into_iter().flat_map(crate::exceptions::backtrace::frames);
         let lines: String =
             frames.map(|frame| format!("\n\tat {}.{}", frame.method.holder(), frame.method.name)).collect();
         format!("{}{}{lines}", exception.class(), message.map(|it| format!(": {it}")).unwrap_or_default())

@@ -19,7 +19,8 @@ enum Intrinsic {
     Power,
     RefersTo,
     ProfileBoolean,
-    Nothing,
+    /// Has nothing to do for a handle that is a constant.
+    CheckCustomized,
     KeepAlive,
     Fence(bool),
     CheckIndex,
@@ -90,7 +91,7 @@ fn find(class: &str, method: &MethodInfo) -> Option<Intrinsic> {
         ("java.lang.reflect.Array", "newArray") => NewArray,
         ("java.lang.invoke.MethodHandleImpl", "profileBoolean") => ProfileBoolean,
         ("java.lang.invoke.MethodHandleImpl", "isCompileConstant") => IsConstant,
-        ("java.lang.invoke.Invokers", "checkCustomized") => Nothing,
+        ("java.lang.invoke.Invokers", "checkCustomized") => CheckCustomized,
         ("jdk.internal.reflect.Reflection", "getCallerClass") => CallerClass,
         ("jdk.internal.util.Preconditions", "checkIndex") => CheckIndex,
         ("jdk.internal.misc.Unsafe", "fullFence") => Fence(true),
@@ -181,7 +182,7 @@ impl Builder<'_> {
                 gives(self.truth(Comparison::new(referent, Test::Eq, other)))
             }
             Intrinsic::ProfileBoolean => self.profile_boolean(args[0], args[1]),
-            Intrinsic::Nothing => Ok(matches!(self.graph[args[0]].op, Op::Object(_)).then_some(None)),
+            Intrinsic::CheckCustomized => Ok(matches!(self.graph[args[0]].op, Op::Object(_)).then_some(None)),
             Intrinsic::KeepAlive => {
                 let handle = self.emit(Op::Handle, Kind::Ref, args);
                 self.effect(Op::KeepAlive, &[handle]);
@@ -191,13 +192,7 @@ impl Builder<'_> {
                 self.effect(Op::Fence(is_full), &[]);
                 Ok(Some(None))
             }
-            Intrinsic::CheckIndex if self.may_bet(DeoptReason::RangeCheck) => {
-                let is_length = self.compare_with(args[1], Test::Ge, 0);
-                self.guard(is_length, DeoptReason::RangeCheck)?;
-                self.guard(Comparison::new(args[0], Test::Below, args[1]), DeoptReason::RangeCheck)?;
-                gives(args[0])
-            }
-            Intrinsic::CheckIndex => Ok(None),
+            Intrinsic::CheckIndex => self.guard_index(args[0], args[1]),
             Intrinsic::IsConstant => {
                 let is_constant = matches!(self.graph[args[0]].op, Op::Const(_) | Op::Object(_));
                 gives(self.graph.int(is_constant.into()))
@@ -259,6 +254,16 @@ impl Builder<'_> {
         }
         self.outcomes = Some((outcome, [trues, falses]));
         gives(outcome)
+    }
+
+    fn guard_index(&mut self, index: Value, length: Value) -> Attempt {
+        if !self.may_bet(DeoptReason::RangeCheck) {
+            return Ok(None);
+        }
+        let is_length = self.compare_with(length, Test::Ge, 0);
+        self.guard(is_length, DeoptReason::RangeCheck)?;
+        self.guard(Comparison::new(index, Test::Below, length), DeoptReason::RangeCheck)?;
+        gives(index)
     }
 
     fn current_thread(&mut self) -> Value {

@@ -150,7 +150,7 @@ pub fn trace_object(object: Obj, keep_alive: &mut impl FnMut(Root)) {
         }
         "java/lang/Throwable" => {
             let backtrace = object.at(offset!("java/lang/Throwable", "backtrace")).load_ref();
-            let frames = backtrace.into_iter().flat_map(exceptions::backtrace_frames);
+            let frames = backtrace.into_iter().flat_map(exceptions::backtrace::frames);
             frames.for_each(|frame| frame.method.holder().reach(keep_alive));
         }
         _ => {}

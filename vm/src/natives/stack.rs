@@ -9,7 +9,7 @@ use jit::abi::MethodId;
 use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::{class, invoke};
 use crate::class::{Body, Class, Method};
-use crate::exceptions::{backtrace_frames, throwing_frame};
+use crate::exceptions::backtrace;
 use crate::heap::{Address, Handle, Obj};
 use crate::thread::stack::{Frame, JavaFrame};
 use crate::{Result, Value, boot_class, offset, strings};
@@ -28,12 +28,12 @@ pub fn find(class: &str, name: &str) -> Option<Raw> {
             bind(|thread: Env, this: Handle| thread.fill_in_stack_trace(this).map(|()| this))
         }
         ("java/lang/NullPointerException", "getExtendedNPEMessage") => bind(|this: Handle| {
-            let frame = throwing_frame(this.get_ref(offset!("java/lang/Throwable", "backtrace"))?)?;
+            let frame = backtrace::throwing_frame(this.get_ref(offset!("java/lang/Throwable", "backtrace"))?)?;
             frame.method.holder().pool().null_pointer_message(frame.method.member?, frame.bci)
         }),
         ("java/lang/StackTraceElement", "initStackTraceElements") => {
             bind(|thread: Env, elements: Handle, trace: Obj| {
-                backtrace_frames(trace).into_iter().take(elements.obj().length()).enumerate().try_for_each(
+                backtrace::frames(trace).into_iter().take(elements.obj().length()).enumerate().try_for_each(
                     |(index, frame)| {
                         let element = thread.nullable(elements.obj().element(index).load_ref());
                         element.map_or(Ok(()), |element| describe(thread, element, frame))

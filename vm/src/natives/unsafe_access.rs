@@ -14,7 +14,7 @@ use super::bind::{Env, Raw, Unused, arguments, bind};
 use super::reflection;
 use crate::class::{Class, Field};
 use crate::heap::{Address, Obj};
-use crate::thread::ThreadObject;
+use crate::thread::{Thread, ThreadObject};
 use crate::{Result, arrays, values};
 
 const REFERENCE_SIZE: usize = size_of_type(BasicType::Ref) as usize;

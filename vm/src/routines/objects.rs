@@ -30,11 +30,11 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         "jdk/internal/misc/Unsafe" => routines! {
             Writes "copyMemory0" "(Ljava/lang/Object;JLjava/lang/Object;JJ)V"
             |_unsafe: u64, from: u64, from_offset: u64, to: u64, to_offset: u64, bytes: u64| {
-                raw(to, to_offset).copy_from(raw(from, from_offset), bytes as usize);
+                raw(to, to_offset).copy_from(raw(from, from_offset), short(bytes)?);
                 Some(())
             };
             Writes "setMemory0" "(Ljava/lang/Object;JJB)V" |_unsafe: u64, to: u64, offset: u64, bytes: u64, byte: i32| {
-                raw(to, offset).fill(byte as u8, bytes as usize);
+                raw(to, offset).fill(byte as u8, short(bytes)?);
                 Some(())
             };
         },
@@ -53,4 +53,9 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
         },
         _ => return None,
     })
+}
+
+/// Longer stretches are left to the native, which stops early if a mapped file turns out to be truncated.
+fn short(bytes: u64) -> Option<usize> {
+    (bytes <= 16 << 10).then_some(bytes as usize)
 }

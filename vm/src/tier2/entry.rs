@@ -140,5 +140,5 @@ fn call_native(thread: &Thread, method: &'static Method, words: &mut Words) -> R
     (0..).zip(method.parameters()).for_each(|(register, ty)| frame.set(register, words.read(ty.kind())));
     let result = thread.scope(|| crate::natives::call(thread, frame, method));
     thread.pop_frame(frame);
-    result
+    thread.check_bus_error().and(result)
 }
