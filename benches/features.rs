@@ -1,10 +1,11 @@
 //! Tables of flatjvm beside HotSpot: the speed of each feature, collection pauses, and how time and memory scale.
 //!
-//! An argument keeps only the rows whose names contain it.
+//! An argument keeps only the rows whose kind and name, as in `feature lock-alone`, contain it.
 
 #[path = "../tests/support/mod.rs"]
 pub mod support;
 
+use std::cell::LazyCell;
 use std::process::Command;
 use std::time::Instant;
 
@@ -21,71 +22,88 @@ fn on_both(classes: &Classes, peer_flag: &str, words: &[&str]) -> [String; 2] {
     })
 }
 
+/// Prints a table of the rows that `filter` keeps, each as soon as `measure` has given its other cells.
+fn table<T>(filter: &str, kind: &str, columns: &[&str], rows: Vec<(String, T)>, measure: impl Fn(T) -> Vec<String>) {
+    let mut rows = rows.into_iter().filter(|(name, _)| format!("{kind} {name}").contains(filter)).peekable();
+    if rows.peek().is_some() {
+        println!("\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
+    }
+    rows.for_each(|(name, row)| println!("| {name} | {} |", measure(row).join(" | ")));
+}
+
+fn with_ratio([ours, theirs]: [f64; 2]) -> Vec<String> {
+    vec![format!("{ours:.1}"), format!("{theirs:.1}"), format!("{:.2}", theirs / ours)]
+}
+
 fn features(filter: &str) {
     let classes = Classes::from_file("benches/features/Features.java");
-    println!("\n| Feature | flatjvm, ns | HotSpot, ns | Ratio |\n|---|--:|--:|--:|");
-    for name in classes.run(&["Features"]).success().lines().filter(|name| format!("feature {name}").contains(filter)) {
-        let [ours, theirs] = on_both(&classes, "-server", &["Features", name]).map(|it| it.parse::<f64>().unwrap());
-        println!("| {name} | {ours:.1} | {theirs:.1} | {:.2} |", theirs / ours);
-    }
+    let rows = classes.run(&["Features"]).success().lines().map(|name| (name.to_owned(), name.to_owned())).collect();
+    table(filter, "feature", &["Feature", "flatjvm, ns", "HotSpot, ns", "Ratio"], rows, |name| {
+        with_ratio(on_both(&classes, "-server", &["Features", &name]).map(|nanos| nanos.parse().unwrap()))
+    });
 }
 
 /// Whole processes, each the quickest of five: a launch from source, and a run that also writes a report.
 fn processes(filter: &str) {
     let scratch = tempfile::tempdir().unwrap();
-    let source = support::project("benches/workloads/startup/Everyday.java");
-    let classes = Classes::from_file(&source);
+    let small = support::project("benches/workloads/startup/Everyday.java");
+    let large = support::project("benches/features/Features.java");
+    let [small_path, large_path] = [&small, &large].map(|source| source.to_str().unwrap());
+    let classes = LazyCell::new(|| Classes::from_file(&small));
     let millis = |jvm: fn() -> Command, words: &[&str]| {
         let time = |_| {
+            let mut command = classes.command(jvm(), words);
             let started = Instant::now();
-            support::run(classes.command(jvm(), words).current_dir(&scratch)).success();
+            support::run(command.current_dir(&scratch)).success();
             started.elapsed().as_secs_f64() * 1000.0
         };
         (0..5).map(time).fold(f64::MAX, f64::min)
     };
-    println!("\n| Process | flatjvm, ms | HotSpot, ms | Ratio |\n|---|--:|--:|--:|");
-    let source = [source.to_str().unwrap()];
-    let rows: [(_, &[&str], &[&str]); 2] = [
-        ("source mode", &source, &source),
-        (
-            "report writing",
-            &["--profile", "out.html", "Everyday"],
-            &["-XX:StartFlightRecording:filename=out.jfr", "Everyday"],
-        ),
+    // HotSpot's nearest thing to a report is a flight recording.
+    let (none, report) =
+        ([vec![], vec![]], [vec!["--profile", "out.html"], vec!["-XX:StartFlightRecording:filename=out.jfr"]]);
+    let rows = [
+        ("source mode, small", (none.clone(), small_path)),
+        ("source mode, large", (none, large_path)),
+        ("report writing, small", (report.clone(), "Everyday")),
+        ("report writing, large", (report, large_path)),
     ];
-    for (name, ours, theirs) in rows.into_iter().filter(|(name, ..)| format!("process {name}").contains(filter)) {
-        let (ours, theirs) = (millis(support::flatjvm, ours), millis(|| support::jdk_tool("java"), theirs));
-        println!("| {name} | {ours:.0} | {theirs:.0} | {:.2} |", theirs / ours);
-    }
+    let rows = rows.map(|(name, row)| (name.to_owned(), row)).into();
+    table(filter, "process", &["Process", "flatjvm, ms", "HotSpot, ms", "Ratio"], rows, |(flags, program)| {
+        let [ours, theirs] = flags.map(|flags| [flags, vec![program]].concat());
+        with_ratio([millis(support::flatjvm, &ours), millis(|| support::jdk_tool("java"), &theirs)])
+    });
 }
 
 fn pauses(filter: &str) {
-    let classes = Classes::from_file("benches/features/Pauses.java");
-    println!("\n| Live heap | flatjvm: median, 99th percentile, longest | HotSpot Serial |\n|---|--:|--:|");
+    let classes = LazyCell::new(|| Classes::from_file("benches/features/Pauses.java"));
     // The larger run needs 12 GB, so it has to be asked for.
-    let is_wanted = |live: &u32| format!("pauses {live}").contains(filter) && (*live < 1000 || !filter.is_empty());
-    for live in [400, 4000].into_iter().filter(is_wanted) {
+    let sizes = if filter.contains("pauses") { &[400, 4000][..] } else { &[400] };
+    let rows = sizes.iter().map(|live| (format!("{live} MB"), live)).collect();
+    let columns = ["Live heap", "flatjvm, ms: median, 99th percentile, longest", "HotSpot Serial"];
+    table(filter, "pauses", &columns, rows, |live| {
         let words = ["-Xlog:gc", &format!("-Xmx{}m", 3 * live), "Pauses", &live.to_string()];
-        let [ours, theirs] = on_both(&classes, "-XX:+UseSerialGC", &words).map(|log| {
-            let millis = |line: &str| line.strip_suffix("ms")?.rsplit(' ').next()?.parse::<f64>().ok();
-            let mut pauses: Vec<_> = log.lines().filter_map(millis).collect();
-            pauses.sort_by(f64::total_cmp);
-            [50, 99, 100].map(|percent| format!("{:.0}", pauses[(pauses.len() * percent).div_ceil(100) - 1])).join(", ")
-        });
-        println!("| {live} MB | {ours} ms | {theirs} ms |");
-    }
+        on_both(&classes, "-XX:+UseSerialGC", &words).map(|log| percentiles(&log)).into()
+    });
+}
+
+/// Of the pauses in the output of `-Xlog:gc`.
+fn percentiles(log: &str) -> String {
+    let millis = |line: &str| line.strip_suffix("ms")?.rsplit(' ').next()?.parse::<f64>().ok();
+    let mut pauses: Vec<_> = log.lines().filter_map(millis).collect();
+    pauses.sort_by(f64::total_cmp);
+    [50, 99, 100].map(|percent| format!("{:.0}", pauses[(pauses.len() * percent).div_ceil(100) - 1])).join(", ")
 }
 
 fn scaling(filter: &str) {
-    let classes = Classes::from_file("benches/features/Scaling.java");
-    println!("\n| Job | Size | flatjvm | HotSpot |\n|---|--:|--:|--:|");
+    let classes = LazyCell::new(|| Classes::from_file("benches/features/Scaling.java"));
     let jobs = [("live-megabytes", 200), ("method-branches", 200), ("classes", 3000), ("threads", 500)];
-    for (job, usual) in jobs.into_iter().filter(|(job, _)| format!("scaling {job}").contains(filter)) {
-        for size in [usual, 10 * usual] {
-            let [ours, theirs] = on_both(&classes, "-server", &["Scaling", job, &size.to_string()]);
-            println!("| {job} | {size} | {ours} | {theirs} |");
-        }
-    }
+    let runs = jobs.into_iter().flat_map(|(job, usual)| [usual, 10 * usual].map(|size| (job, size.to_string())));
+    let rows = runs.map(|run| (run.0.to_owned(), run)).collect();
+    table(filter, "scaling", &["Job", "Size", "flatjvm", "HotSpot"], rows, |(job, size)| {
+        let [ours, theirs] = on_both(&classes, "-server", &["Scaling", job, &size]);
+        vec![size, ours, theirs]
+    });
 }
 
 fn main() {
