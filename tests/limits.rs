@@ -338,3 +338,27 @@ fn touching_a_truncated_mapped_file_is_an_internal_error() {
         assert_eq!(classes.run(&[mode, &["Main"]].concat()).success(), "!!!!!!!!!!7\n", "{mode:?}");
     }
 }
+
+#[test]
+fn the_jars_of_dead_loaders_do_not_stay_open() {
+    let source = "import java.nio.file.*;
+    public class Main {
+        public static class Part {}
+        public static class Plugin { Part part; }
+        public static void main(String[] args) throws Exception {
+            Path folder = Path.of(Main.class.getProtectionDomain().getCodeSource().getLocation().toURI());
+            for (int i = 0; i < 300; i++) {
+                Path jar = folder.resolve(i + \".jar\");
+                try (var out = new java.util.zip.ZipOutputStream(Files.newOutputStream(jar))) {
+                    out.putNextEntry(new java.util.zip.ZipEntry(\"Main$Plugin.class\"));
+                    Files.copy(folder.resolve(\"Main$Plugin.class\"), out);
+                }
+                try (var loader = new java.net.URLClassLoader(new java.net.URL[] {jar.toUri().toURL()}, null)) {
+                    loader.loadClass(\"Main$Plugin\");
+                }
+            }
+            IO.println(Files.list(Path.of(\"/proc/self/fd\")).count() < 100);
+        }
+    }";
+    assert_eq!(Classes::from_source("Main", source).run(&["Main"]).success(), "true\n");
+}

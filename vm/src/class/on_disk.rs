@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::thread::Thread;
@@ -24,6 +24,20 @@ enum Container {
     Missing,
 }
 
+impl Drop for Container {
+    fn drop(&mut self) {
+        if let Container::Jar(jar) = *self
+            && let Some(zip) = &*ZIP
+        {
+            // SAFETY: the jar is open, and this was its only user.
+            unsafe { (zip.close)(jar as _) };
+        }
+    }
+}
+
+/// How many folders and jars stay open besides the class path's. Loaders that come and go may each have their own.
+const MOST_OTHER_CONTAINERS: usize = 64;
+
 /// `path` is a folder or a jar. This blocks.
 pub(super) fn class_file(path: &Path, name: &str) -> Option<Vec<u8>> {
     static CONTAINERS: LazyLock<Mutex<HashMap<PathBuf, Container>>> = LazyLock::new(Mutex::default);
@@ -32,7 +46,15 @@ pub(super) fn class_file(path: &Path, name: &str) -> Option<Vec<u8>> {
         false => ZIP.as_ref().and_then(|zip| zip.open(path)).map_or(Container::Missing, Container::Jar),
     };
     let file_name = format!("{name}.class");
-    match CONTAINERS.lock().entry(path.into()).or_insert_with(open) {
+    let mut containers = CONTAINERS.lock();
+    if !containers.contains_key(path) {
+        let class_path = vm().options.property("java.class.path").unwrap_or_default().split(':').map(Path::new);
+        if containers.len() >= class_path.clone().count() + MOST_OTHER_CONTAINERS {
+            let lasting: HashSet<_> = class_path.collect();
+            containers.retain(|path, _| lasting.contains(path.as_path()));
+        }
+    }
+    match containers.entry(path.into()).or_insert_with(open) {
         Container::Folder => std::fs::read(path.join(file_name)).ok(),
         Container::Jar(jar) => ZIP.as_ref()?.read(*jar, &file_name),
         Container::Missing => None,
@@ -44,6 +66,7 @@ struct Zip {
     open: unsafe extern "C" fn(*const c_char, *mut *const c_char) -> *mut c_void,
     find_entry: unsafe extern "C" fn(*mut c_void, *const c_char, *mut c_int, *mut c_int) -> *mut c_void,
     read_entry: unsafe extern "C" fn(*mut c_void, *mut c_void, *mut u8, *mut u8) -> u8,
+    close: unsafe extern "C" fn(*mut c_void),
     _library: libloading::Library,
 }
 
@@ -55,6 +78,7 @@ static ZIP: LazyLock<Option<Zip>> = LazyLock::new(|| {
             open: *library.get("ZIP_Open").ok()?,
             find_entry: *library.get("ZIP_FindEntry").ok()?,
             read_entry: *library.get("ZIP_ReadEntry").ok()?,
+            close: *library.get("ZIP_Close").ok()?,
             _library: library,
         })
     }

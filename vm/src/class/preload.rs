@@ -97,10 +97,16 @@ fn hints_at_value(class_file: &[u8]) -> bool {
 
 /// Looks beside the holder's own class file, then along the class path.
 fn is_hinted_on_disk(name: &str, source: Option<&str>) -> bool {
+    const MOST_VERDICTS: usize = 10_000;
     static VERDICTS: LazyLock<Mutex<HashMap<(String, PathBuf), bool>>> = LazyLock::new(Mutex::default);
     let path = source.and_then(|url| url.strip_prefix("file:")).unwrap_or_default();
     let beside = OsString::from_vec(percent_encoding::percent_decode_str(path).collect());
-    *VERDICTS.lock().entry((name.to_owned(), beside.into())).or_insert_with_key(|(_, beside)| {
+    let mut verdicts = VERDICTS.lock();
+    // A program may make up class names for ever.
+    if verdicts.len() >= MOST_VERDICTS {
+        verdicts.clear();
+    }
+    *verdicts.entry((name.to_owned(), beside.into())).or_insert_with_key(|(_, beside)| {
         let class_path = vm().options.property("java.class.path");
         let entries = class_path.into_iter().flat_map(|value| value.split(':')).map(Path::new);
         let bytes = std::iter::once(beside.as_path()).chain(entries).find_map(|path| on_disk::class_file(path, name));
