@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::class::Class;
 use crate::class::image::Image;
-use crate::heap::{Handle, Heap, Root, address};
+use crate::heap::{Handle, Heap, Root, pages};
 use crate::thread::Thread;
 use crate::{Options, Result, VM, Value, Vm, natives, offset, strings, tier2};
 
@@ -68,7 +68,7 @@ fn boot_library(thread: &'static Thread) -> Result<()> {
     }
     let unsafe_constants = thread.initialized_class("jdk/internal/misc/UnsafeConstants")?;
     for (name, value) in
-        [("ADDRESS_SIZE0", size_of::<usize>()), ("PAGE_SIZE", address::PAGE_SIZE), ("UNALIGNED_ACCESS", 1)]
+        [("ADDRESS_SIZE0", size_of::<usize>()), ("PAGE_SIZE", pages::PAGE_SIZE), ("UNALIGNED_ACCESS", 1)]
     {
         set_static(unsafe_constants, name, value as u64);
     }

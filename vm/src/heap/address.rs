@@ -4,8 +4,7 @@
 //! live object and an offset from its class's layout, from one of the regions, or by `Unsafe`, whose
 //! caller answers for it. All accesses are volatile or atomic, because Java programs may race.
 
-use std::io;
-use std::ops::{Add, Range};
+use std::ops::Add;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -214,32 +213,5 @@ impl Address {
     pub fn slice<'a, T: Scalar>(self, length: usize) -> &'a mut [T] {
         // SAFETY: the range is mapped and aligned (see the module's contract).
         unsafe { std::slice::from_raw_parts_mut(self.pointer(), length) }
-    }
-}
-
-/// Maps zeroed memory at exactly `range`. Pages cost nothing until they are touched.
-pub fn map_fixed(range: Range<usize>) -> io::Result<()> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED_NOREPLACE;
-    // SAFETY: MAP_FIXED_NOREPLACE fails rather than disturb another mapping.
-    let start = unsafe { libc::mmap(range.start as _, range.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-    if start as usize == range.start { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-pub const PAGE_SIZE: usize = 4096;
-
-/// Gives the whole pages of `range` back to the system. They read as zero afterwards.
-pub fn release(range: Range<usize>) {
-    advise(range, libc::MADV_DONTNEED);
-}
-
-pub fn prefer_huge_pages(range: Range<usize>) {
-    advise(range, libc::MADV_HUGEPAGE);
-}
-
-fn advise(range: Range<usize>, advice: i32) {
-    let (start, end) = (range.start.next_multiple_of(PAGE_SIZE), range.end / PAGE_SIZE * PAGE_SIZE);
-    if start < end {
-        // SAFETY: callers pass parts of the regions that hold nothing live, or advice that keeps contents.
-        unsafe { libc::madvise(start as _, end - start, advice) };
     }
 }

@@ -9,14 +9,19 @@ use std::ops::Range;
 use jit::abi::{ClassFlags, HEAP, OBJECT_ALIGNMENT, REFERENCE_SHIFT};
 use memmap2::MmapMut;
 
+use super::pages::{self, side_table};
 use super::references::{Discovered, Tracer, referent};
-use super::spaces::{Spaces, side_table};
-use super::{Address, Obj, address, roots};
+use super::spaces::Spaces;
+use super::{Address, Obj, roots};
 use crate::class::unloading;
 use crate::thread::World;
 
 const WORD: usize = OBJECT_ALIGNMENT;
 const BLOCK: usize = 64 * WORD;
+/// How many objects are being fetched from memory while one is marked.
+const LOOKAHEAD: usize = 8;
+/// Neighbours move together, but while they are still in the nearest cache.
+const LONGEST_MOVE: usize = 4 << 10;
 
 /// Reserved with the heap, since a collection is no time to find that there is no memory left.
 pub struct Tables {
@@ -38,6 +43,8 @@ struct Compactor<'a> {
     bitmap: &'a mut [u64],
     /// The compressed new address of each block's first live word.
     destinations: &'a mut [u32],
+    /// Nothing below this is dead, so nothing there moves.
+    dense_end: usize,
     unscanned: Vec<Obj>,
     discovered: Discovered,
 }
@@ -47,6 +54,7 @@ pub fn run(spaces: &mut Spaces, tables: &mut Tables, world: &World, discovered: 
     let mut compactor = Compactor {
         bitmap: Address(tables.bitmap.as_mut_ptr() as usize).slice(blocks),
         destinations: Address(tables.destinations.as_mut_ptr() as usize).slice(blocks),
+        dense_end: HEAP.start,
         unscanned: Vec::new(),
         discovered,
     };
@@ -62,21 +70,25 @@ pub fn run(spaces: &mut Spaces, tables: &mut Tables, world: &World, discovered: 
 
     spaces.old.top = spaces.old.start;
     spaces.old.end = spaces.end;
-    for range in &ranges {
-        compactor.slide(range.clone(), spaces);
+    for range in ranges {
+        match is_x86_feature_detected!("popcnt") {
+            // SAFETY: the processor has the instruction.
+            true => unsafe { compactor.slide_with_popcnt(range, spaces) },
+            false => compactor.slide(range, spaces),
+        }
     }
     spaces.old.end = spaces.eden.start;
     clean_cards(HEAP.start..spaces.end);
     for table in [&tables.bitmap, &tables.destinations] {
         let start = table.as_ptr() as usize;
-        address::release(start..(start + table.len()).next_multiple_of(address::PAGE_SIZE));
+        pages::release(start..(start + table.len()).next_multiple_of(pages::PAGE_SIZE));
     }
 }
 
 /// No young object is left, so no card need stay dirty. Regions start on a page of cards of their own.
 fn clean_cards(range: Range<usize>) {
-    let end = (Address(range.end).card().0 + 1).next_multiple_of(address::PAGE_SIZE);
-    address::release(Address(range.start).card().0..end);
+    let end = (Address(range.end).card().0 + 1).next_multiple_of(pages::PAGE_SIZE);
+    pages::release(Address(range.start).card().0..end);
 }
 
 #[inline(always)]
@@ -105,34 +117,51 @@ impl Compactor<'_> {
     #[inline(always)]
     fn push(&mut self, slot: Address) {
         if let Some(object) = slot.load_ref().filter(|&object| !self.is_live(object)) {
-            object.at(0).prefetch();
             self.unscanned.push(object);
         }
     }
 
     fn drain(&mut self) {
-        while let Some(object) = self.unscanned.pop() {
-            if self.is_live(object) {
-                continue;
-            }
-            let (mut block, mut bit) = position(object.address());
-            let mut words = object.size() / WORD;
-            while words > 0 {
-                let count = words.min(64 - bit);
-                self.bitmap[block] |= (u64::MAX >> (64 - count)) << bit;
-                (block, bit, words) = (block + 1, 0, words - count);
-            }
-            object.for_each_slot(|slot| self.push(slot));
-            if object.has(ClassFlags::KEEPS_CLASSES) {
-                unloading::trace_object(object, &mut |cell| self.push(cell.address()));
-            }
-            if object.has(ClassFlags::WEAK) && !self.discovered.discover(object) {
-                self.push(referent(object));
+        let (mut arriving, mut count, mut turn) = ([None; LOOKAHEAD], 0, 0);
+        loop {
+            match self.unscanned.pop() {
+                Some(object) if count < LOOKAHEAD => {
+                    object.at(0).prefetch();
+                    arriving[(turn + count) % LOOKAHEAD] = Some(object);
+                    count += 1;
+                }
+                None if count == 0 => return,
+                next => {
+                    let oldest = std::mem::replace(&mut arriving[turn % LOOKAHEAD], next);
+                    next.inspect(|object| object.at(0).prefetch());
+                    (count, turn) = (count - usize::from(next.is_none()), turn + 1);
+                    oldest.filter(|&object| !self.is_live(object)).inspect(|&object| self.mark(object));
+                }
             }
         }
     }
 
+    #[inline(always)]
+    fn mark(&mut self, object: Obj) {
+        let (mut block, mut bit) = position(object.address());
+        let mut words = object.size() / WORD;
+        while words > 0 {
+            let count = words.min(64 - bit);
+            self.bitmap[block] |= (u64::MAX >> (64 - count)) << bit;
+            (block, bit, words) = (block + 1, 0, words - count);
+        }
+        object.for_each_slot(|slot| self.push(slot));
+        if object.has(ClassFlags::KEEPS_CLASSES) {
+            unloading::trace_object(object, &mut |cell| self.push(cell.address()));
+        }
+        if object.has(ClassFlags::WEAK) && !self.discovered.discover(object) {
+            self.push(referent(object));
+        }
+    }
+
     fn plan(&mut self, ranges: &[Range<usize>]) {
+        let old_blocks = &self.bitmap[..position(ranges[0].end).0];
+        self.dense_end = HEAP.start + old_blocks.iter().take_while(|&&bits| bits == u64::MAX).count() * BLOCK;
         let mut next = HEAP.start >> REFERENCE_SHIFT;
         for range in ranges {
             for block in position(range.start).0..position(range.end.next_multiple_of(BLOCK)).0 {
@@ -151,11 +180,18 @@ impl Compactor<'_> {
 
     #[inline(always)]
     fn update(&self, slot: Address) {
-        if let Some(object) = slot.load_ref() {
+        if let Some(object) = slot.load_ref().filter(|object| object.address() >= self.dense_end) {
             slot.store(Obj::compress(Some(self.destination(object))));
         }
     }
 
+    /// Counting bits takes a dozen instructions otherwise, once for each reference.
+    #[target_feature(enable = "popcnt")]
+    fn slide_with_popcnt(&self, range: Range<usize>, spaces: &mut Spaces) {
+        self.slide(range, spaces);
+    }
+
+    #[inline(always)]
     fn slide(&self, range: Range<usize>, spaces: &mut Spaces) {
         let mut address = range.start;
         while address < range.end {
@@ -165,17 +201,25 @@ impl Compactor<'_> {
                 address += (ahead.trailing_zeros() as usize).min(64 - bit) * WORD;
                 continue;
             }
-            let object = Obj::starting_at(address);
-            let size = object.size();
-            object.for_each_slot(|slot| self.update(slot));
-            if object.has(ClassFlags::WEAK) {
-                self.update(referent(object));
+            let (source, destination) = (address, spaces.old.top);
+            let limit = range.end.min(source + LONGEST_MOVE);
+            while address < limit && self.is_live(Obj::starting_at(address)) {
+                let object = Obj::starting_at(address);
+                let size = object.size();
+                (object.at(0) + LONGEST_MOVE / 4).prefetch();
+                object.for_each_slot(
+                    #[inline(always)]
+                    |slot| self.update(slot),
+                );
+                if object.has(ClassFlags::WEAK) {
+                    self.update(referent(object));
+                }
+                spaces.allocate_old(size).expect("objects only move down");
+                address += size;
             }
-            let destination = spaces.allocate_old(size).expect("objects only move down");
-            if destination != address {
-                Address(destination).copy_from(Address(address), size);
+            if destination != source {
+                Address(destination).copy_from(Address(source), address - source);
             }
-            address += size;
         }
     }
 }

@@ -28,7 +28,7 @@ pub fn maximum_heap(options: &Options) -> Result<usize, String> {
 /// The machine's memory, or the container's share of it.
 fn available_memory() -> usize {
     // SAFETY: sysconf only reads a setting.
-    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * super::address::PAGE_SIZE;
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize * super::pages::PAGE_SIZE;
     container_limit().map_or(physical, |limit| limit.min(physical))
 }
 

@@ -1,10 +1,12 @@
-//! The generational heap: allocation, and the choice of when and what to collect.
+//! The generational heap: hands out memory, and chooses when and what to collect.
 
-pub mod address;
+mod address;
+mod allocate;
 mod compact;
 pub mod limits;
 pub mod metadata;
 mod object;
+pub mod pages;
 pub mod references;
 mod roots;
 mod scavenge;
@@ -13,7 +15,7 @@ mod verify;
 
 use std::time::{Duration, Instant};
 
-use jit::abi::{ARRAY_LENGTH_OFFSET, CARD_TABLE, CLASS_OFFSET, ClassId, HEAP, METADATA, MONITORS, ROOTS, ZONES};
+use jit::abi::{CARD_TABLE, HEAP, METADATA, MONITORS, ROOTS, ZONES};
 use parking_lot::Mutex;
 
 pub use self::address::{Address, Scalar};
@@ -21,11 +23,10 @@ pub use self::object::Obj;
 use self::references::Discovered;
 pub use self::roots::{Handle, Locals, Root};
 use self::spaces::Spaces;
-pub use self::spaces::side_table;
-use crate::class::{Class, record, unloading};
+use crate::class::unloading;
 use crate::options::Options;
 use crate::thread::{Thread, World};
-use crate::{Result, vm};
+use crate::vm;
 
 /// Zeroing a buffer brings it into the cache just before it is used, so it should fit there.
 const BUFFER_SIZE: usize = 32 << 10;
@@ -70,7 +71,7 @@ impl Heap {
     pub fn reserve(options: &Options) -> Result<Heap, String> {
         let maximum = limits::maximum_heap(options)?;
         let reserve = || {
-            [ZONES, CARD_TABLE, ROOTS, METADATA, MONITORS].into_iter().try_for_each(address::map_fixed)?;
+            [ZONES, CARD_TABLE, ROOTS, METADATA, MONITORS].into_iter().try_for_each(pages::map_fixed)?;
             let spaces = Spaces::reserve(maximum, options.initial_heap.unwrap_or(0))?;
             let statistics = Statistics { maximum, ..Statistics::default() };
             Ok(Heap(Mutex::new(State { spaces, tables: compact::Tables::reserve(maximum)?, statistics })))
@@ -220,56 +221,5 @@ impl State {
             capacity_bytes: self.spaces.capacity() as u64,
             pause_micros: started.elapsed().as_micros() as u64,
         });
-    }
-}
-
-impl Thread {
-    /// Never collects: `None` if the thread's buffer has no room.
-    #[inline(always)]
-    pub fn allocate_from_buffer(&self, class: ClassId, size: usize) -> Option<Obj> {
-        let start = self.context.buffer_top.get();
-        (self.context.buffer_end.get() - start >= size).then(|| {
-            self.context.buffer_top.set(start + size);
-            Address(start + CLASS_OFFSET as usize).store(class.0);
-            Obj::starting_at(start)
-        })
-    }
-
-    #[inline(always)]
-    pub fn allocate_array_from_buffer(&self, class: ClassId, length: i32) -> Option<Obj> {
-        let size = object::array_size(record::of(class), usize::try_from(length).ok()?);
-        self.allocate_from_buffer(class, size).inspect(|array| array.at(ARRAY_LENGTH_OFFSET).store(length))
-    }
-
-    #[inline(always)]
-    fn allocate(&self, class: &Class, size: usize) -> Result<Obj> {
-        if let Some(object) = self.allocate_from_buffer(class.id, size) {
-            return Ok(object);
-        }
-        let start = self
-            .keeping_loaded(class, || vm().heap.allocate(self, size))
-            .ok_or_else(|| self.throw_out_of_memory("Java heap space"))?;
-        Address(start + CLASS_OFFSET as usize).store(class.id.0);
-        crate::profiler::allocated(self, class);
-        Ok(Obj::starting_at(start))
-    }
-
-    /// A zeroed instance of a concrete class, which the caller has initialized if that matters.
-    #[inline]
-    pub fn allocate_instance(&self, class: &Class) -> Result<Obj> {
-        self.allocate(class, class.record().size as usize)
-    }
-
-    #[inline]
-    pub fn allocate_array(&self, class: &Class, length: i32) -> Result<Obj> {
-        if length < 0 {
-            return Err(self.throw("java/lang/NegativeArraySizeException", length.to_string()));
-        }
-        if length > i32::MAX - 2 {
-            return Err(self.throw_out_of_memory("Requested array size exceeds VM limit"));
-        }
-        let array = self.allocate(class, object::array_size(class.record(), length as usize))?;
-        array.at(ARRAY_LENGTH_OFFSET).store(length);
-        Ok(array)
     }
 }

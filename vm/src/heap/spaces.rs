@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use jit::abi::{CARD_SHIFT, HEAP};
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::MmapMut;
 
-use super::address::{self, PAGE_SIZE};
+use super::pages::{self, PAGE_SIZE, side_table};
 use super::{Address, Obj};
 
 const MIB: usize = 1 << 20;
@@ -75,7 +75,7 @@ pub struct Spaces {
 impl Spaces {
     pub fn reserve(size: usize, initial: usize) -> io::Result<Self> {
         let end = HEAP.start + size;
-        address::map_fixed(HEAP.start..end)?;
+        pages::map_fixed(HEAP.start..end)?;
         let mut spaces = Self {
             end,
             old: Space::new(HEAP.start, 0),
@@ -92,8 +92,8 @@ impl Spaces {
         };
         spaces.lay_out(0);
         // The first pages stay small, so that a short program's footprint does too.
-        address::prefer_huge_pages(HEAP.start + HUGE_PAGE..spaces.eden.start);
-        address::prefer_huge_pages(spaces.eden.start + HUGE_PAGE..end);
+        pages::prefer_huge_pages(HEAP.start + HUGE_PAGE..spaces.eden.start);
+        pages::prefer_huge_pages(spaces.eden.start + HUGE_PAGE..end);
         Ok(spaces)
     }
 
@@ -174,7 +174,7 @@ impl Spaces {
         self.tenuring_age = if crowded { 1 } else { 3 };
         let former_end = self.eden.end;
         self.size_young();
-        address::release(self.eden.end..former_end);
+        pages::release(self.eden.end..former_end);
     }
 
     fn size_young(&mut self) {
@@ -195,20 +195,22 @@ impl Spaces {
 
         let live = self.old.used().len();
         self.old_threshold = (self.old.top + pending + live.max(SMALLEST_OLD_GROWTH)).max(self.smallest_old_threshold);
-        let kept = if young_start == self.old.end { self.old_threshold } else { self.old.top };
-        let kept = kept.next_multiple_of(PAGE_SIZE);
-        address::release(kept..if young_start == self.old.end { young_start } else { self.end });
-        self.untouched = self.untouched.min(kept).max(self.old.top.next_multiple_of(PAGE_SIZE));
+        // Fresh pages are dear, so those that will be used again before the next full collection stay.
+        let kept = self.old_threshold.min(young_start).next_multiple_of(PAGE_SIZE);
+        pages::release(kept..young_start);
+        let has_moved = young_start != self.old.end;
+        let touched = if kept > self.old.end { kept } else { self.untouched };
+        self.untouched = touched.min(kept).max(self.old.top.next_multiple_of(PAGE_SIZE));
 
         self.old.end = young_start;
         self.eden = Space::new(young_start, 0);
         self.survivor = Space::new(young_start + 2 * quarter, 0);
         self.spare = Space::new(young_start + 3 * quarter, 0);
         self.size_young();
+        if has_moved {
+            [self.eden.end..self.survivor.start, self.survivor.end..self.spare.start, self.spare.end..self.end]
+                .into_iter()
+                .for_each(pages::release);
+        }
     }
-}
-
-/// Zeroed memory that costs only the pages that are touched.
-pub fn side_table(bytes: usize) -> io::Result<MmapMut> {
-    MmapOptions::new().len(bytes).no_reserve_swap().map_anon()
 }

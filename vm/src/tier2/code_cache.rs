@@ -8,7 +8,8 @@ use memmap2::MmapMut;
 use parking_lot::Mutex;
 use range_alloc::RangeAllocator;
 
-use crate::heap::{Address, address, side_table};
+use crate::heap::Address;
+use crate::heap::pages::{self, side_table};
 
 const ALIGNMENT: u32 = 64;
 /// `int3`.
@@ -26,7 +27,7 @@ static CACHE: Mutex<Option<Cache>> = Mutex::new(None);
 static OWNERS: OnceLock<MmapMut> = OnceLock::new();
 
 pub fn reserve(limit: Option<usize>) -> io::Result<()> {
-    address::map_fixed(CODE)?;
+    pages::map_fixed(CODE)?;
     let (size, succeeded) = (CODE.len(), |holds: bool| holds.then_some(()).ok_or_else(io::Error::last_os_error));
     let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: remapping none of a shared mapping makes a second view of it, here in place of the mapping that was
