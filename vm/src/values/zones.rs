@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, fence};
 use jit::abi::{self, SHARED, UNOWNED, ZONE_SHIFT, ZONES, Zone};
 use parking_lot::RwLock;
 
-use crate::heap::{Address, Handle, address};
+use crate::heap::{Address, Handle, pages};
 use crate::thread::{Thread, World};
 
 /// Each contested stretch is twice as long as the one this many before it, so the world stops only about a hundred
@@ -59,7 +59,7 @@ fn try_claim(thread: &Thread, address: usize) -> bool {
 /// For when objects have moved: the young ones, or all of them.
 pub fn forget_writers(_: &World, have_all_moved: bool) {
     if HAS_WRITERS.swap(false, Relaxed) {
-        address::release(ZONES);
+        pages::release(ZONES);
     }
     if have_all_moved {
         CONTESTED.write().clear();
