@@ -249,22 +249,24 @@ fn the_statics_of_dead_loaders_do_not_fill_the_heap() {
     assert_eq!(Classes::from_source("Main", source).run(&["-Xmx40m", "Main"]).success(), "true\n");
 }
 
-fn soak(words: &[&str], rounds: &str) -> Vec<Event> {
-    let classes = Classes::from_file(support::project("tests/soak/Soak.java"));
-    let (outcome, events) = classes.run_logged(&[words, &["Soak", "rounds", rounds]].concat());
-    assert!(outcome.success().ends_with("level\n"), "{outcome}");
-    events
-}
-
 #[test]
 fn loading_compiling_and_deoptimizing_hold_the_memory_level() {
-    let events = soak(&[], "600");
+    let classes = Classes::from_file(support::project("tests/soak/Soak.java"));
+    let (outcome, events) = classes.run_logged(&["Soak", "rounds", "600"]);
+    assert!(outcome.success().ends_with("level\n"), "{outcome}");
     assert!(events.iter().any(|event| matches!(event, Event::Compile { method, .. } if method.contains("Plugin"))));
 }
 
 #[test]
 fn nothing_reaches_the_metadata_of_unloaded_classes_under_stress() {
-    soak(&["-Xbatch", "-XX:CompileThreshold=100", "-XX:+StressGC", "-XX:+StressDeopt"], "40");
+    let classes = Classes::from_file(support::project("tests/soak/Soak.java"));
+    // Without `-Xbatch`, classes die while the compiler is at work.
+    for mode in [&["-Xbatch", "-XX:+StressDeopt"][..], &["-XX:StressInterval=20"]] {
+        let words = [mode, &["-XX:CompileThreshold=50", "-XX:+StressGC", "Soak", "rounds", "60"]].concat();
+        // The C library then overwrites what is freed.
+        let outcome = support::run(classes.command(support::flatjvm(), &words).env("MALLOC_PERTURB_", "165"));
+        assert!(outcome.success().ends_with("level\n"), "{outcome}");
+    }
 }
 
 #[test]

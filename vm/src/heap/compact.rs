@@ -19,7 +19,7 @@ use crate::thread::World;
 const WORD: usize = OBJECT_ALIGNMENT;
 const BLOCK: usize = 64 * WORD;
 /// How many objects are being fetched from memory while one is marked.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 32;
 /// Neighbours move together, but while they are still in the nearest cache.
 const LONGEST_MOVE: usize = 4 << 10;
 

@@ -122,6 +122,35 @@ fn take_hottest() -> (Waiting, Reader) {
     (queue.waiting.swap_remove(hottest), Reader::new())
 }
 
+/// The error says why the method stays interpreted.
+fn check_eligible(method: &'static Method) -> Result<(), String> {
+    if !commands::may_compile(method) {
+        return Err("excluded by -XX:CompileCommand".into());
+    }
+    if super::describe::may_fill_a_value(method) {
+        return Err("it deserializes a value".into());
+    }
+    if method.running_code().decoded.instructions.len() > LARGEST_METHOD {
+        return Err("it is too big".into());
+    }
+    Ok(())
+}
+
+fn options_for(method: &Method) -> jit::Options {
+    jit::Options {
+        disabled_passes: vm().options.disabled_passes.clone(),
+        null_strategy: vm().options.null_strategy,
+        dumps: log::wants_ir_of(method),
+        dumps_briefly: !log::keeps_ir_of(method),
+        explains: vm().options.events.has_log(),
+        notes_origins: crate::profiler::is_on(),
+        forces_deoptimizations: !vm().options.deoptimize_at.is_empty(),
+        verifies: verifies(),
+        stresses_guards: vm().options.stress_deopt,
+        stresses_polls: vm().options.stress_deopt || vm().options.stress_gc,
+    }
+}
+
 struct Compiler {
     thread: &'static Thread,
     descriptions: Descriptions,
@@ -130,28 +159,8 @@ struct Compiler {
 
 impl Compiler {
     fn compile(&self, method: &'static Method, job: Job) -> Result<(), String> {
-        if !commands::may_compile(method) {
-            return Err("excluded by -XX:CompileCommand".into());
-        }
-        if super::describe::may_fill_a_value(method) {
-            return Err("it deserializes a value".into());
-        }
-        if method.running_code().decoded.instructions.len() > LARGEST_METHOD {
-            return Err("it is too big".into());
-        }
-        let started = Instant::now();
-        let options = jit::Options {
-            disabled_passes: vm().options.disabled_passes.clone(),
-            null_strategy: vm().options.null_strategy,
-            dumps: log::wants_ir_of(method),
-            dumps_briefly: !log::keeps_ir_of(method),
-            explains: vm().options.events.has_log(),
-            notes_origins: crate::profiler::is_on(),
-            forces_deoptimizations: !vm().options.deoptimize_at.is_empty(),
-            verifies: verifies(),
-            stresses_guards: vm().options.stress_deopt,
-            stresses_polls: vm().options.stress_deopt || vm().options.stress_gc,
-        };
+        check_eligible(method)?;
+        let (started, options) = (Instant::now(), options_for(method));
         let host = Compilation::new(self.thread, &self.descriptions);
         if !host.rely_on(method.holder()) {
             return Ok(());

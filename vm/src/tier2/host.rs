@@ -237,7 +237,8 @@ impl Host for Compilation<'_> {
     }
 
     fn convention_number(&self, convention: &Convention) -> u32 {
-        super::version::number_of(convention)
+        // Stale code is never installed, and its convention may name a class that is about to be freed.
+        if self.is_stale.get() { u32::MAX } else { super::version::number_of(convention) }
     }
 
     fn class(&self, class: ClassId) -> Rc<ClassInfo> {
