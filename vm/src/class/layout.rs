@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use classfile::BasicType;
+use classfile::{Attributes, BasicType};
 use jit::abi::{Atomicity, FlatSlot, HEADER_SIZE, Leaf, size_of_type};
 
 use super::{Class, Field};
@@ -10,6 +10,8 @@ use super::{Class, Field};
 /// Wider values stay behind references: copying them costs more than following a pointer.
 pub const LARGEST_FLAT_PAYLOAD: u32 = 64;
 const WORD: u32 = 8;
+/// Two cache lines, since processors fetch them in pairs.
+const CONTENTION_PADDING: u32 = 128;
 
 /// The payload of a value class: what follows the header of an instance.
 pub struct ValueLayout {
@@ -76,6 +78,14 @@ struct Packer {
 }
 
 impl Packer {
+    /// Leaves a gap between all that has been placed and all that will be.
+    fn skip(&mut self, bytes: u32) {
+        if bytes > 0 {
+            self.end += bytes;
+            self.holes.clear();
+        }
+    }
+
     fn place(&mut self, size: u32, alignment: u32) -> u32 {
         let fits = |hole: &Range<u32>| hole.start.next_multiple_of(alignment) + size <= hole.end;
         let hole = match self.holes.iter().position(fits) {
@@ -90,6 +100,11 @@ impl Packer {
         self.holes.extend([hole.start..offset, offset + size..hole.end].into_iter().filter(|rest| !rest.is_empty()));
         offset
     }
+}
+
+/// Whether the library asks for a class's fields, or for one of them, to share no cache line with others.
+fn is_contended(class: &Class, attributes: &Attributes) -> bool {
+    class.loader.is_boot() && class.pool().is_annotated(attributes, "Ljdk/internal/vm/annotation/Contended;")
 }
 
 /// Places the instance fields of `class`. Each comes with its class, if that is known to be a value class.
@@ -107,9 +122,16 @@ pub(super) fn lay_out(class: &mut Class, fields: Vec<(&mut Field, Option<&'stati
 
     let superclass = class.superclass;
     let mut packer = Packer { end: superclass.map_or(HEADER_SIZE, |it| it.fields_end), holes: Vec::new() };
-    for (extent, field, _) in &mut planned {
-        field.offset = packer.place(extent.size, extent.alignment);
+    let padding = |attributes| if is_contended(class, attributes) { CONTENTION_PADDING } else { 0 };
+    let around_all = class.file().map_or(0, |file| padding(&file.attributes));
+    let (together, apart): (Vec<_>, Vec<_>) =
+        planned.iter_mut().partition(|(_, field, _)| field.member.is_none_or(|it| padding(&it.attributes) == 0));
+    let around_apart = if apart.is_empty() { 0 } else { CONTENTION_PADDING };
+    for (group, gap) in [(together, around_all), (apart, around_apart)] {
+        packer.skip(gap);
+        group.into_iter().for_each(|(extent, field, _)| field.offset = packer.place(extent.size, extent.alignment));
     }
+    packer.skip(around_all.max(around_apart));
 
     let mut leaves = Vec::new();
     for (extent, field, flat) in &mut planned {

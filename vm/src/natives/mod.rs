@@ -16,6 +16,7 @@ mod management;
 mod reflection;
 mod signals;
 mod stack;
+mod stack_walker;
 mod system;
 mod threads;
 mod unsafe_access;
@@ -88,6 +89,7 @@ fn implemented_here(method: &Method) -> Option<Raw> {
         array::find,
         invoke::find,
         stack::find,
+        stack_walker::find,
         signals::find,
         management::find,
         value_support::find,

@@ -1,5 +1,6 @@
 //! Java threads: one OS thread each.
 
+mod hash;
 pub mod inflated;
 pub mod lifecycle;
 pub mod monitor;

@@ -1,4 +1,4 @@
-//! Locks, `wait` and `notify`, and identity hashes: all that the mark word holds.
+//! Locks, `wait` and `notify`.
 //!
 //! An uncontended lock is thin: the owner's number in the mark. Contention, waiting, or needing both a
 //! lock and a hash inflates it to a monitor, which the object then keeps until it dies.
@@ -17,10 +17,10 @@ use jit::abi::mark::{self, THIN_OWNER};
 use super::inflated::{Monitor, PATIENT, Waiter, spin};
 use super::{Status, Thread};
 use crate::heap::{Handle, Obj};
-use crate::{Result, Thrown, values};
+use crate::{Result, Thrown};
 
 #[inline]
-fn swap_mark(object: Obj, from: u32, to: u32) -> bool {
+pub(super) fn swap_mark(object: Obj, from: u32, to: u32) -> bool {
     object.mark().compare_exchange(from, to, AcqRel, Relaxed).is_ok()
 }
 
@@ -61,7 +61,7 @@ impl Thread {
     }
 
     /// Reaches a safepoint only if another thread holds the object's thin lock.
-    fn inflate(&self, object: Handle) -> &'static Monitor {
+    pub(super) fn inflate(&self, object: Handle) -> &'static Monitor {
         loop {
             let owner = object.obj().mark().load(Relaxed) & THIN_OWNER;
             let with_owner_stopped =
@@ -149,45 +149,5 @@ impl Thread {
             }
         }
         true
-    }
-
-    /// `System.identityHashCode`.
-    pub fn identity_hash(&self, object: Handle) -> i32 {
-        loop {
-            match self.try_identity_hash(object.obj()) {
-                Ok(hash) => return hash,
-                Err(locked) => _ = self.scope(|| self.inflate(self.handle(locked))),
-            }
-        }
-    }
-
-    /// The hash, without reaching a safepoint; or else the object whose thin lock, held by another thread, is in the way.
-    pub fn try_identity_hash(&self, object: Obj) -> Result<i32, Obj> {
-        if object.has(ClassFlags::VALUE) {
-            return values::hash(self, object);
-        }
-        loop {
-            let header = object.mark().load(Acquire);
-            if header & mark::TAG != mark::UNLOCKED {
-                let hash = &Monitor::of(object, self.context.thin_lock).ok_or(object)?.hash;
-                if hash.load(Relaxed) == 0 {
-                    _ = hash.compare_exchange(0, self.new_hash(), Relaxed, Relaxed);
-                }
-                return Ok(hash.load(Relaxed) as i32);
-            }
-            match header >> mark::PAYLOAD_SHIFT {
-                0 => _ = swap_mark(object, header, header | self.new_hash() << mark::PAYLOAD_SHIFT),
-                hash => return Ok(hash as i32),
-            }
-        }
-    }
-
-    fn new_hash(&self) -> u32 {
-        let mut state = self.hash_state.get();
-        state ^= state << 13;
-        state ^= state >> 17;
-        state ^= state << 5;
-        self.hash_state.set(state);
-        (state >> mark::PAYLOAD_SHIFT).max(1)
     }
 }
