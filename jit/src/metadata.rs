@@ -3,7 +3,6 @@
 use classfile::{BasicType, Kind, Reg};
 use report::{DeoptReason, LoopChecks};
 
-use crate::abi::ClassId;
 use crate::convention::Passing;
 use crate::host::{ObjectId, Site};
 use crate::ir::{Math, Op};
@@ -272,8 +271,10 @@ impl Formula {
 
 /// An object whose allocation was optimized away.
 pub struct VirtualObject {
-    pub class: ClassId,
+    /// A `ClassId`.
+    pub class: Source,
     pub length: Option<u32>,
+    /// Those of a value may include leaves of other classes.
     pub fields: Box<[(u32, BasicType, Source)]>,
     /// Unless this is `UNBOXED`, it is the object itself, or null, and nothing needs allocating.
     pub handle: Source,

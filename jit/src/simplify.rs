@@ -36,11 +36,12 @@ pub fn simplify(graph: &mut Graph, host: &dyn Host, node: &mut Node) -> Option<V
         }
         Op::MarkerHandle => graph.bits(first).map(|marker| graph.constant(Kind::Ref, marker)),
         Op::Handle => match graph[first].op {
-            Op::Value(_) => Some(graph[first].args[0]),
+            op if op.is_scalarized() => Some(graph[first].args[0]),
             Op::Const(_) | Op::Object(_) => Some(first),
             _ => None,
         },
-        Op::OrZeroes => (graph[first].ty.non_null || matches!(graph[first].op, Op::Value(_))).then_some(first),
+        Op::OrZeroes => (graph[first].ty.non_null || graph[first].op.is_scalarized()).then_some(first),
+        Op::ClassOf if matches!(graph[first].op, Op::OneOf(_)) => Some(graph[first].args[1]),
         Op::ClassOf => graph[first].ty.exact_class().map(|class| graph.class(class)),
         Op::Length => match graph[first].op {
             Op::NewArray(_) => Some(graph[first].args[0]),
@@ -104,15 +105,11 @@ fn load(graph: &mut Graph, host: &dyn Host, base: Value, access: Access) -> Opti
     let kind = access.ty.kind();
     let offset = u32::try_from(access.offset).ok()?;
     match (graph[base].op, access.region) {
-        (Op::Value(class), Region::Final(_)) => {
-            let info = host.class(class);
-            let mut leaves = info.leaves.iter().flatten();
-            let index = leaves.position(|leaf| leaf.offset + abi::HEADER_SIZE == offset && leaf.ty == access.ty);
+        (Op::Value(_) | Op::OneOf(_), Region::Final(_)) => {
+            let mut leaves = graph.leaves_of(host, base).into_iter();
+            let found = leaves.find(|(leaf, _)| leaf.offset + abi::HEADER_SIZE == offset && leaf.ty == access.ty);
             // A load that fits no leaf is behind a type check that is about to be found to fail.
-            Some(match index {
-                Some(index) => graph[base].args[1 + index],
-                None => graph.constant(kind, 0),
-            })
+            Some(found.map_or_else(|| graph.constant(kind, 0), |(_, word)| word))
         }
         (Op::OrZeroes, _) if graph.bits(graph[base].args[0]) == Some(0) => Some(graph.constant(kind, 0)),
         (Op::Object(object), Region::Final(_) | Region::Stable { .. } | Region::Element(_)) => {
@@ -321,7 +318,7 @@ fn look_through(graph: &mut Graph, Comparison { test, left, right }: Comparison)
     let first = *graph[left].args.first()?;
     let is_equality = matches!(test, Test::Eq | Test::Ne);
     match op {
-        Op::Value(_) | Op::Handle if bits == 0 => Some(Comparison::new(first, test, right)),
+        Op::Value(_) | Op::OneOf(_) | Op::Handle if bits == 0 => Some(Comparison::new(first, test, right)),
         Op::MarkerHandle => Some(Comparison::new(first, test, graph.constant(Kind::Int, bits))),
         Op::Test(_) if is_equality && bits <= 1 => {
             let inner = graph.comparison(left)?;

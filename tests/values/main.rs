@@ -8,6 +8,7 @@ pub mod builder;
 pub mod support;
 
 mod class_files;
+mod compiled;
 mod library;
 mod source_mode;
 mod unchanged_jars;

@@ -132,6 +132,7 @@ impl<'a> Builder<'a> {
     fn translate_root(&mut self, body: Body<'a>, start: Pc) {
         let request = self.request;
         let method = self.host.method(request.method);
+self.graph.result = request.convention.result.clone();
         let arguments: Vec<Value> = request.convention.parameters.iter().map(|p| self.parameter(p)).collect();
         let flow = Rc::new(Flow::of(self.host, request.method, body, start));
         self.enter(method.clone(), body, flow, start);

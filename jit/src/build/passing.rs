@@ -90,15 +90,13 @@ impl Builder<'_> {
 
     /// Adds the words in which `value` is passed.
     pub(super) fn send(&mut self, passing: &Passing, value: Value, words: &mut Vec<Value>) {
-        let is_certain = |&class: &ClassId| {
-            matches!(passing, Passing::Leaves { .. }) || self.class_type(value).exact_class() == Some(class)
-        };
-        if let Some(class) = passing.value_class().filter(is_certain) {
-            words.push(self.emit(Op::Handle, Kind::Ref, &[value]));
-            words.extend(self.leaves(value, class));
-        } else {
-            words.push(value);
-            words.extend(passing.words().skip(1).map(|kind| self.graph.constant(kind, 0)));
+        match *passing {
+            Passing::Leaves { class, .. } => {
+                words.push(self.emit(Op::Handle, Kind::Ref, &[value]));
+                words.extend(self.leaves(value, class));
+            }
+            // Which form an expected result has is not known until `box`.
+            Passing::Plain(_) | Passing::Within(_) | Passing::LeavesOrPointer { .. } => words.push(value),
         }
     }
 

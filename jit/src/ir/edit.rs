@@ -116,7 +116,7 @@ impl Graph {
         for index in 0..self[value].args.len() {
             let arg = self.resolve(self[value].args[index]);
             self[value].args[index] = arg;
-            if matches!(self[arg].op, Op::Value(_)) {
+            if self[arg].op.is_scalarized() {
                 self.resolve_args(arg);
             }
         }

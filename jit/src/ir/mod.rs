@@ -27,6 +27,7 @@ pub use types::RefType;
 pub use verify::verify;
 
 use crate::abi::ClassId;
+use crate::abi::Leaf;
 use crate::convention::Passing;
 use crate::host::{Constant, Host, ObjectId, Site};
 use crate::metadata::{Origin, Progress};
@@ -38,7 +39,7 @@ macro_rules! indices {
         entity_impl!($name, $prefix);
     )*};
 }
-indices!(Value "v", Block "b", StateId "s", CallId "call", ShapeId "object", TableId "table", KernelId "kernel");
+indices!(Value "v", Block "b", StateId "s", CallId "call", ShapeId "object", TableId "table", KernelId "kernel", UnionId "union");
 
 pub type Args = SmallVec<[Value; 4]>;
 
@@ -95,6 +96,13 @@ pub struct Shape {
     pub is_merged: bool,
 }
 
+/// Value classes whose payloads are laid over one another. Leaves of the same place and type are one.
+#[derive(Clone, Debug)]
+pub struct Union {
+    pub classes: Vec<ClassId>,
+    pub leaves: Vec<Leaf>,
+}
+
 /// A test with its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Comparison {
@@ -127,6 +135,7 @@ pub struct Graph {
     /// The index of a successor for each key.
     pub tables: PrimaryMap<TableId, Vec<u32>>,
     pub kernels: PrimaryMap<KernelId, Kernel>,
+    pub unions: PrimaryMap<UnionId, Union>,
     /// Whether it was built with a loop that the loop passes can work on.
     pub has_loops: bool,
     /// Phis that their loop's exit test keeps from overflowing.
@@ -138,6 +147,7 @@ pub struct Graph {
     pub entry: Block,
     /// The kind of each parameter word.
     pub parameters: Vec<Kind>,
+pub result: Option<Passing>,
     /// Constant arrays whose elements are stable, to this many dimensions.
     pub stable_arrays: HashMap<ObjectId, u8>,
     /// The site of new nodes.
@@ -160,12 +170,14 @@ impl Graph {
             shapes: PrimaryMap::new(),
             tables: PrimaryMap::new(),
             kernels: PrimaryMap::new(),
+            unions: PrimaryMap::new(),
             has_loops: false,
             bounded_counters: Vec::new(),
             tight_loops: Vec::new(),
             remarks: Vec::new(),
             entry,
             parameters: Vec::new(),
+result: None,
             stable_arrays: HashMap::new(),
             site,
             inlined: 0,
@@ -246,6 +258,16 @@ impl Graph {
     pub fn scalarized(&mut self, class: ClassId, words: &[Value]) -> Value {
         let ty = RefType { non_null: self[words[0]].ty.non_null, ..RefType::exactly(class) };
         self.nodes.push(Node { ty, ..self.node(Op::Value(class), Some(Kind::Ref), words) })
+    }
+
+    /// Each leaf of a scalarized value, with what it holds.
+    pub fn leaves_of(&self, host: &dyn Host, value: Value) -> Vec<(Leaf, Value)> {
+        let words = self[value].args.iter().copied();
+        match self[value].op {
+            Op::Value(class) => host.class(class).leaves.iter().flatten().copied().zip(words.skip(1)).collect(),
+            Op::OneOf(union) => self.unions[union].leaves.iter().copied().zip(words.skip(2)).collect(),
+            op => unreachable!("{op:?} is not a scalarized value"),
+        }
     }
 
     pub fn kind(&self, value: Value) -> Kind {

@@ -3,6 +3,7 @@
 use classfile::{BasicType, BinaryOp, Condition, Kind};
 use report::DeoptReason;
 
+use super::UnionId;
 use super::{CallId, KernelId, ShapeId, TableId};
 use crate::abi::{ClassId, HEADER_SIZE, Leaf};
 use crate::convention::Helper;
@@ -263,6 +264,8 @@ pub enum Op {
     Thread,
     /// `(handle, leaves...)`: a scalarized value, or null. After `box`, only frame states hold these.
     Value(ClassId),
+    /// `(handle, class, leaves...)`: the same for a value of one of several classes.
+    OneOf(UnionId),
     /// `(locks, fields...)`: an object that was never allocated, in a frame state.
     Virtual(ShapeId),
 
@@ -357,7 +360,12 @@ pub enum Op {
 
 impl Op {
     pub fn floats(self) -> bool {
-        matches!(self, Self::Const(_) | Self::Object(_) | Self::Thread | Self::Value(_) | Self::Virtual(_))
+        matches!(self, Self::Const(_) | Self::Object(_) | Self::Thread | Self::Virtual(_)) || self.is_scalarized()
+    }
+
+    /// Whether it is a value whose handle is its first operand.
+    pub fn is_scalarized(self) -> bool {
+        matches!(self, Self::Value(_) | Self::OneOf(_))
     }
 
     pub fn is_terminator(self) -> bool {

@@ -141,6 +141,7 @@ impl Printer<'_> {
             (Op::Thread, _) => "thread".into(),
             (Op::Object(object), _) => self.class(self.host.class_of(object)) + &self.address(object.0.into()),
             (Op::Value(class), _) => format!("{}{{{}}}", self.class(class), self.operands(&node.args)),
+            (Op::OneOf(union), _) => format!("{union}{{{}}}", self.operands(&node.args)),
             (Op::Virtual(shape), _) => format!("{shape}{{{}}}", self.operands(&node.args)),
             _ => self.numbers.get(&value).map_or_else(|| format!("lost {value}"), |number| format!("v{number}")),
         }

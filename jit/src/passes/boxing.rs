@@ -8,9 +8,11 @@ use classfile::Kind;
 use cranelift_entity::SecondaryMap;
 
 use super::escape::resumable_after;
+use crate::abi::ClassId;
 use crate::analysis::{Cfg, Expression, Scoped};
-use crate::convention::UNBOXED;
+use crate::convention::{Passing, UNBOXED};
 use crate::host::Host;
+use crate::ir::Comparison;
 use crate::ir::{Access, Block, Graph, Node, Op, RefType, Region, StateId, Test, Value};
 
 pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
@@ -39,11 +41,12 @@ impl Placer<'_> {
         for node in std::mem::take(&mut self.graph[block].nodes) {
             self.graph.resolve_args(node);
             let op = self.graph[node].op;
-            (self.graph.site, self.graph.inlined) = (self.graph[node].site, self.graph[node].inlined);
+            self.graph.work_at(node);
+if op == Op::Return { self.spread_result(node); }
             for index in 0..self.graph[node].args.len() {
                 let arg = self.graph[node].args[index];
                 self.graph[node].args[index] = match (op, self.graph[arg].op) {
-                    (Op::Handle, Op::Value(_)) => self.graph[arg].args[0],
+                    (Op::Handle, Op::Value(_) | Op::OneOf(_)) => self.graph[arg].args[0],
                     _ => self.pointer(block, arg),
                 };
             }
@@ -63,9 +66,21 @@ impl Placer<'_> {
         self.graph[block].nodes = std::mem::take(&mut self.nodes);
     }
 
+    /// Returns a value of the expected class as its leaves, and anything else as a pointer.
+    fn spread_result(&mut self, leave: Value) {
+        let Some(Passing::LeavesOrPointer { class, kinds }) = self.graph.result.clone() else { return };
+        let result = self.graph[self.graph[leave].args[0]].clone();
+        if result.op == Op::Value(class) {
+            self.graph[leave].args = result.args;
+        } else {
+            let zeroes: Vec<Value> = kinds.iter().map(|&kind| self.graph.constant(kind, 0)).collect();
+            self.graph[leave].args.extend(zeroes);
+        }
+    }
+
     fn pointer(&mut self, block: Block, value: Value) -> Value {
         let value = self.graph.resolve(value);
-        if !matches!(self.graph[value].op, Op::Value(_)) {
+        if !self.graph[value].op.is_scalarized() {
             return value;
         }
         self.graph.resolve_args(value);
@@ -103,39 +118,64 @@ fn expand(graph: &mut Graph, host: &dyn Host, first: Block) {
             graph[block].nodes.push(node);
             continue;
         }
-        (graph.site, graph.inlined) = (graph[node].site, graph[node].inlined);
-        let handle = graph.resolve(graph[graph[node].args[0]].args[0]);
-        let pointer = match graph.bits(handle) {
-            Some(UNBOXED) => allocate(graph, host, block, node),
-            Some(_) => handle,
-            None => {
-                let [fresh, kept, rest] = [0.5, 0.5, 1.0].map(|share| graph.add_block(frequency * share));
-                graph.move_successors(block, rest);
-                let unboxed = graph.constant(Kind::Ref, UNBOXED);
-                graph.append(block, graph.node(Op::Branch(Test::Eq), None, &[handle, unboxed]));
-                let allocated = allocate(graph, host, fresh, node);
-                for arm in [fresh, kept] {
-                    graph.connect(block, arm);
-                    graph.jump(arm, rest);
-                }
-                block = rest;
-                let phi = graph.add_phi(rest, Kind::Ref, &[allocated, handle]);
-                graph[phi].ty = graph[node].ty;
-                phi
-            }
+        graph.work_at(node);
+        let value = graph[node].args[0];
+        let (handle, unboxed) = (graph.resolve(graph[value].args[0]), graph.constant(Kind::Ref, UNBOXED));
+        let mut arms = Vec::new();
+        if handle != unboxed {
+            let kept = if graph.bits(handle).is_some() { Some(block) } else { None };
+            arms.push((
+                kept.unwrap_or_else(|| fork(graph, &mut block, Comparison::new(handle, Test::Ne, unboxed))),
+                handle,
+            ));
+        }
+        let classes = match graph[value].op {
+            _ if handle != unboxed && graph.bits(handle).is_some() => Vec::new(),
+            Op::OneOf(union) => graph.unions[union].classes.clone(),
+            _ => graph[value].ty.class.into_iter().collect(),
+        };
+        for (index, &class) in classes.iter().enumerate() {
+            let arm = if index + 1 == classes.len() {
+                block
+            } else {
+                let is_class = Comparison::new(graph[value].args[1], Test::Eq, graph.class(class));
+                fork(graph, &mut block, is_class)
+            };
+            arms.push((arm, allocate(graph, host, arm, node, class)));
+        }
+        let pointer = if let [(_, only)] = arms[..] {
+            only
+        } else {
+            let rest = graph.add_block(frequency);
+            graph.move_successors(block, rest);
+            arms.iter().for_each(|arm| graph.jump(arm.0, rest));
+            block = rest;
+            let phi = graph.add_phi(rest, Kind::Ref, &arms.iter().map(|arm| arm.1).collect::<Vec<_>>());
+            graph[phi].ty = graph[node].ty;
+            phi
         };
         graph.replace(node, pointer);
     }
 }
 
-fn allocate(graph: &mut Graph, host: &dyn Host, block: Block, boxed: Value) -> Value {
-    let Node { op: Op::Value(class), args, .. } = graph[graph[boxed].args[0]].clone() else {
-        unreachable!("only scalarized values are left to box")
-    };
+/// Ends `block` with a branch. Gives the block in which `test` holds, and moves on to the other, which takes over the
+/// successors.
+fn fork(graph: &mut Graph, block: &mut Block, test: Comparison) -> Block {
+    let [holds, fails] = [(); 2].map(|()| graph.add_block(graph[*block].frequency / 2.0));
+    graph.move_successors(*block, fails);
+    graph.append(*block, graph.node(Op::Branch(test.test), None, &[test.left, test.right]));
+    graph.connect(*block, holds);
+    graph.connect(*block, fails);
+    *block = fails;
+    holds
+}
+
+fn allocate(graph: &mut Graph, host: &dyn Host, block: Block, boxed: Value, class: ClassId) -> Value {
+    let info = host.class(class);
     let new = graph.node(Op::New(class), Some(Kind::Ref), &[]);
     let object = graph.append(block, Node { state: graph[boxed].state, ty: RefType::exactly(class), ..new });
-    for (&leaf, &word) in host.class(class).leaves.iter().flatten().zip(&args[1..]) {
-        if graph.bits(word) != Some(0) {
+    for (leaf, word) in graph.leaves_of(host, graph[boxed].args[0]) {
+        if graph.bits(word) != Some(0) && info.leaves.iter().flatten().any(|&own| own == leaf) {
             let access = Access { region: Region::Fresh, ..Access::leaf(leaf) };
             graph.append(block, graph.node(Op::Store(access), None, &[object, word]));
         }

@@ -24,6 +24,7 @@ mod sink;
 mod stores;
 mod strength;
 mod thread;
+mod unions;
 mod unroll;
 mod unswitch;
 mod vectorize;
@@ -75,6 +76,7 @@ pub const PIPELINE: &[Pass] = &[
     Pass::optional("merges", merges::run),
     Pass::optional("escape", escape::run),
     Pass::optional("scalarize", scalarize::run),
+    Pass::optional("scalarize", unions::run),
     CSE,
     Pass::required("box", boxing::run), // the last user of checkpoints
     Pass::optional("thread", thread::run),

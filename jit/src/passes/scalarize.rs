@@ -3,7 +3,7 @@
 //! A phi that merges a scalarized value with others of its class, with null or with copies on the heap becomes one
 //! phi for the handle and one for each leaf. A value has no identity and never changes, so reading its leaves early
 //! cannot be observed; and the handle keeps any heap copy, so nothing is boxed twice. In erased code, it bets that
-//! an input of unknown class is of the same class as the others. It gives up on a phi where that is not so.
+//! an input of unknown class is of the same class as the others. Where that is not so, it leaves the phi to `unions`.
 
 use classfile::Kind;
 use hashbrown::HashMap;
@@ -57,7 +57,10 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
                 Some(other) => other == class,
                 None if is_known(graph, phi, input, class) => true,
                 None => {
-                    graph[input].ty.is_instance(host, class) != Some(false)
+                    let is_other = |&part: &Value| matches!(graph[part].op, Op::Value(other) if other != class);
+                    let is_mixed = graph[input].op == Op::Phi && graph[input].args.iter().any(is_other);
+                    !is_mixed
+                        && graph[input].ty.is_instance(host, class) != Some(false)
                         && place_to_bet(graph, host, phi, index).is_some()
                 }
             };
@@ -142,7 +145,7 @@ fn split(graph: &mut Graph, host: &dyn Host, phis: &[(Value, ClassId)]) {
 }
 
 /// The handle and leaves of `value`, at the end of `block`.
-fn take_apart(
+pub fn take_apart(
     graph: &mut Graph,
     host: &dyn Host,
     block: Block,

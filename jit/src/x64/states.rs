@@ -11,10 +11,11 @@ use regalloc2::{OperandConstraint, OperandPos};
 
 use super::lower::Lowering;
 use super::machine::{Landing, StopPlan};
+use crate::abi::HEADER_SIZE;
 use crate::convention::UNBOXED;
 use crate::host::Host;
 use crate::ir::Block;
-use crate::ir::{Access, Graph, Op, StateId, Value};
+use crate::ir::{Graph, Op, StateId, Value};
 use crate::metadata::Formula;
 use crate::metadata::{Cause, FrameLayout, FrameTable, Identity, Source, Variable, VirtualObject};
 use classfile::BinaryOp;
@@ -87,7 +88,7 @@ impl States {
                 self.table.constants.push(object);
                 Source::Object(object)
             }
-            Op::Value(_) | Op::Virtual(_) => {
+            Op::Value(_) | Op::OneOf(_) | Op::Virtual(_) => {
                 if !self.objects.contains_key(&value) {
                     let mut own = Vec::new();
                     let object = self.object(graph, host, value, &mut own);
@@ -118,26 +119,25 @@ impl States {
     fn object(&mut self, graph: &Graph, host: &dyn Host, value: Value, variables: &mut Vec<Variable>) -> VirtualObject {
         let node = &graph[value];
         let mut source = |part: Value| self.source(graph, host, part, variables);
-        let (class, length, accesses, handle, identity) = match node.op {
-            Op::Value(class) => {
-                // Boxing again after a deoptimization is cheaper than keeping the handle alive.
-                let handle = if graph[node.args[0]].ty.non_null { Source::Bits(UNBOXED) } else { source(node.args[0]) };
-                let accesses = host.class(class).leaves.iter().flatten().map(|&leaf| Access::leaf(leaf)).collect();
-                (class, None, accesses, handle, None)
-            }
-            Op::Virtual(id) => {
-                let shape = &graph.shapes[id];
-                let first = source(node.args[0]);
-                let (handle, locks) =
-                    if shape.is_merged { (first, Source::Bits(0)) } else { (Source::Bits(UNBOXED), first) };
-                let identity = Identity { number: id.as_u32(), locks };
-                (shape.class, shape.length, shape.fields.clone(), handle, Some(identity))
-            }
-            op => unreachable!("{op:?} is not an object"),
+        let Op::Virtual(id) = node.op else {
+            // Boxing again after a deoptimization is cheaper than keeping the handle alive.
+            let handle = if graph[node.args[0]].ty.non_null { Source::Bits(UNBOXED) } else { source(node.args[0]) };
+            let class =
+                if let Op::Value(class) = node.op { Source::Bits(class.0.into()) } else { source(node.args[1]) };
+            let leaves = graph.leaves_of(host, value).into_iter();
+            let fields = leaves.map(|(leaf, word)| (HEADER_SIZE + leaf.offset, leaf.ty, source(word))).collect();
+            return VirtualObject { class, length: None, fields, handle, identity: None };
         };
-        let fields =
-            accesses.iter().zip(&node.args[1..]).map(|(access, &part)| (access.offset as u32, access.ty, source(part)));
-        VirtualObject { class, length, fields: fields.collect(), handle, identity }
+        let (shape, first) = (&graph.shapes[id], source(node.args[0]));
+        let (handle, locks) = if shape.is_merged { (first, Source::Bits(0)) } else { (Source::Bits(UNBOXED), first) };
+        let fields = shape.fields.iter().zip(&node.args[1..]);
+        VirtualObject {
+            class: Source::Bits(shape.class.0.into()),
+            length: shape.length,
+            fields: fields.map(|(access, &part)| (access.offset as u32, access.ty, source(part))).collect(),
+            handle,
+            identity: Some(Identity { number: id.as_u32(), locks }),
+        }
     }
 }
 

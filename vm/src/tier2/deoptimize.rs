@@ -5,10 +5,11 @@
 //! the end. The result goes to the compiled frame's caller as if nothing had happened.
 
 use hashbrown::HashMap;
+use jit::NullStrategy;
+use jit::abi::{self, ClassId, Leaf};
 use jit::convention::UNBOXED;
 use jit::metadata::{Bet, Cause, FrameTable, LOCK_CORRECTION, Progress, Source, VirtualObject};
 use jit::stubs::Registers;
-use jit::{NullStrategy, abi};
 use report::DeoptReason;
 
 use super::entry::{abandon_loop, finish_call};
@@ -161,7 +162,8 @@ impl Rebuilder<'_> {
             }
             Source::Virtual(index) => {
                 let object = &self.table.objects[index as usize];
-                let extra = object.identity.map(|identity| identity.locks).into_iter().chain([object.handle]);
+                let extra =
+                    object.identity.map(|identity| identity.locks).into_iter().chain([object.handle, object.class]);
                 object.fields.iter().map(|field| field.2).chain(extra).for_each(|part| self.read(frame, part));
             }
         }
@@ -195,18 +197,19 @@ impl Rebuilder<'_> {
 
     /// An object that refers to itself is never virtual, so its fields can come first.
     fn allocate(&mut self, object: &VirtualObject) -> Result<Value> {
-        let fields = object.fields.iter().map(|field| self.value(field.2)).collect::<Result<Vec<_>>>()?;
-        let class = Class::from_id(object.class);
+        let class = Class::from_id(ClassId(self.value(object.class)?.bits() as u32));
+        let is_own = |&&(offset, ty, _): &&(u32, _, _)| {
+            let leaf = Leaf { offset: offset - abi::HEADER_SIZE, ty };
+            class.value.as_ref().is_none_or(|layout| layout.leaves.contains(&leaf))
+        };
+        let own = || object.fields.iter().filter(is_own);
+        let fields = own().map(|field| self.value(field.2)).collect::<Result<Vec<_>>>()?;
         self.allocated.push(class);
         let allocated = match object.length {
             Some(length) => self.thread.allocate_array(class, length as i32)?,
             None => self.thread.allocate_instance(class)?,
         };
-        object
-            .fields
-            .iter()
-            .zip(fields)
-            .for_each(|(&(offset, ty, _), value)| allocated.at(offset).store_bits(ty, value.bits()));
+        own().zip(fields).for_each(|(&(offset, ty, _), value)| allocated.at(offset).store_bits(ty, value.bits()));
         Ok(self.thread.handle(allocated).into())
     }
 }
