@@ -7,7 +7,6 @@
 pub mod abi;
 mod analysis;
 mod build;
-mod carries;
 mod checks;
 pub mod convention;
 pub mod host;

@@ -1,12 +1,11 @@
 //! What the runtime needs to know about the frames of compiled code.
 
-use classfile::{BasicType, Kind, Reg};
+use classfile::{BasicType, BinaryOp, Kind, Reg, arithmetic};
 use report::{DeoptReason, LoopChecks};
 
 use crate::convention::Passing;
 use crate::host::{ObjectId, Site};
 use crate::ir::{Math, Op};
-use classfile::{BinaryOp, arithmetic};
 
 /// Machine code, which runs at any address in the code cache once [`Compiled::link`] has been told which.
 pub struct Compiled {

@@ -177,6 +177,10 @@ pub enum DeoptReason {
     ClassCheck,
     /// An array refused an element.
     ArrayStore,
+    /// An array of references or values was not of a layout seen so far.
+    ArrayLayout,
+    /// A receiver did not implement the interface of its call.
+    InterfaceCheck,
     /// A branch or handler ran for the first time.
     Unreached,
     /// A class or call site was not yet resolved or initialized.

@@ -6,6 +6,7 @@ mod frequency;
 mod known;
 mod linear;
 mod memory;
+mod objects;
 mod range;
 mod ssa;
 
@@ -15,5 +16,6 @@ pub use frequency::rebalance;
 pub use known::{Conditions, Expression, Scoped};
 pub use linear::Linear;
 pub use memory::Aliases;
+pub use objects::{add_field, blocks_that_use, resumable_after};
 pub use range::Range;
 pub use ssa::Definitions;

@@ -3,7 +3,7 @@
 use classfile::{BasicType, BinaryOp, Kind};
 use report::DeoptReason;
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::{Arm, Builder, Dead, Step};
 use crate::abi::{self, ClassFlags};
 use crate::host::LeafFunction;

@@ -71,20 +71,20 @@ impl Builder<'_> {
         let is_flat = |class: ClassId| self.host.class(class).flat_element.is_some();
         let is_never_plain = self.class_type(array).class.is_some_and(is_flat);
         // Each lost bet shows the interpreter another layout.
-        let lost = self.host.failures(self.site(), DeoptReason::ArrayStore) as usize;
+        let lost = self.host.failures(self.site(), DeoptReason::ArrayLayout) as usize;
         let bets = is_complete && lost <= layouts.len();
         let arms = self.arms(|builder, arms| {
             for (index, &class) in layouts.iter().enumerate() {
                 let is_expected = builder.has_class(array, class);
                 if bets && is_never_plain && index + 1 == layouts.len() {
-                    builder.guard(is_expected, DeoptReason::ArrayStore)?;
+                    builder.guard(is_expected, DeoptReason::ArrayLayout)?;
                     return access(builder, Layout::Exactly(class));
                 }
                 builder.when(arms, is_expected, 0.5, |builder| access(builder, Layout::Exactly(class)))?;
             }
             let is_plain = builder.lacks_flags(array, SPECIAL_LAYOUTS);
             if bets {
-                builder.guard(is_plain, DeoptReason::ArrayStore)?;
+                builder.guard(is_plain, DeoptReason::ArrayLayout)?;
             } else {
                 let is_special = is_plain.negated(&builder.graph);
                 builder.when(arms, is_special, 0.1, |builder| access(builder, Layout::Unknown))?;

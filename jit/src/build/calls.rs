@@ -5,7 +5,7 @@ use std::mem::{offset_of, size_of};
 use classfile::{BasicType, Call, Kind, Pc};
 use report::DeoptReason;
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::{Builder, Dead, Step};
 use crate::NullStrategy;
 use crate::abi::{ClassId, ClassRecord, MethodId, MethodRecord, SupertypeEntry};
@@ -159,7 +159,12 @@ impl Builder<'_> {
                 let entry = self.emit(Op::SupertypeEntry, Kind::Int, &[class, interface]);
                 let implements =
                     Comparison::new(word(self, entry, offset_of!(SupertypeEntry, supertype)), Test::Eq, interface);
-                self.check(implements, DeoptReason::ArrayStore, Helper::ThrowNotImplemented, &[receiver, interface])?;
+                self.check(
+                    implements,
+                    DeoptReason::InterfaceCheck,
+                    Helper::ThrowNotImplemented,
+                    &[receiver, interface],
+                )?;
                 (word(self, entry, offset_of!(SupertypeEntry, methods)), 0, slot)
             }
         };

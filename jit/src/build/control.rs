@@ -1,17 +1,10 @@
-//! Branches, merges and loops.
+//! Translates the blocks of a method in order, with phis where they merge and loop.
 
 use classfile::{Instruction, Kind, Pc};
-use report::DeoptReason;
 
-use super::flow::UNSEEN_WEIGHT;
-use super::{Arm, Builder, Dead, Step};
-use crate::host::MethodFlags;
-use crate::ir::{Block, Comparison, Node, Op, RefType, Test, Value};
+use super::{Builder, Dead, Step};
+use crate::ir::{Block, Node, Op, RefType, Value};
 use crate::metadata::Progress;
-
-/// A branch that has run less often than this has not shown which way it never goes.
-const FEWEST_RUNS_TO_PRUNE: u64 = 12;
-pub const ALMOST_ALWAYS: f32 = 0.999;
 
 /// An unfinished block that continues at some instruction.
 pub struct Edge {
@@ -83,7 +76,7 @@ impl Builder<'_> {
         Err(Dead)
     }
 
-    fn checkpoint_at(&mut self, pc: Pc, registers: &[Option<Value>], op: Op) {
+    pub(super) fn checkpoint_at(&mut self, pc: Pc, registers: &[Option<Value>], op: Op) {
         let state = Some(self.make_state(self.scopes.len() - 1, pc, Progress::Before, registers));
         self.graph.append(self.block, Node { state, ..self.graph.node(op, None, &[]) });
     }
@@ -112,7 +105,7 @@ impl Builder<'_> {
     }
 
     /// A block to which all of `blocks` jump.
-    fn meet(&mut self, blocks: impl Iterator<Item = Block>) -> Block {
+    pub(super) fn meet(&mut self, blocks: impl Iterator<Item = Block>) -> Block {
         let merged = self.graph.add_block(0.0);
         let mut dominator = None;
         for block in blocks {
@@ -124,7 +117,7 @@ impl Builder<'_> {
         merged
     }
 
-    fn phi(&mut self, merged: Block, inputs: &[(Block, Value)]) -> Value {
+    pub(super) fn phi(&mut self, merged: Block, inputs: &[(Block, Value)]) -> Value {
         let first = inputs[0].1;
         if inputs.iter().all(|input| input.1 == first) {
             return first;
@@ -190,157 +183,6 @@ impl Builder<'_> {
             self.graph[phi].ty = self.common_type(phi, &inputs);
             self.graph[phi].args = inputs.into_iter().map(|input| input.0).collect();
         }
-    }
-
-    /// A block that only the current one leads to.
-    pub(super) fn successor(&mut self, probability: f32) -> Block {
-        let block = self.graph.add_block(self.frequency() * probability);
-        self.graph.connect(self.block, block);
-        self.dominators.add(block, self.block);
-        block
-    }
-
-    /// The blocks in which `comparison` holds and fails, as far as each is possible.
-    pub(super) fn fork(&mut self, mut comparison: Comparison, probability: f32) -> (Option<Block>, Option<Block>) {
-        if let Some(holds) = self.decide(&mut comparison) {
-            return (holds.then_some(self.block), (!holds).then_some(self.block));
-        }
-        self.effect(Op::Branch(comparison.test), &[comparison.left, comparison.right]);
-        let (holds, fails) = (self.successor(probability), self.successor(1.0 - probability));
-        self.learn(holds, comparison);
-        self.learn(fails, comparison.negated(&self.graph));
-        (Some(holds), Some(fails))
-    }
-
-    /// Continues in `block` if there is one.
-    pub(super) fn resume(&mut self, block: Option<Block>) -> Step {
-        self.block = block.ok_or(Dead)?;
-        Ok(())
-    }
-
-    /// Builds one arm in `block`, and adds it to `arms` if control gets through it.
-    pub(super) fn arm(
-        &mut self,
-        arms: &mut Vec<Arm>,
-        block: Option<Block>,
-        build: impl FnOnce(&mut Self) -> Step<Option<Value>>,
-    ) {
-        if let Ok(result) = self.resume(block).and_then(|()| build(self)) {
-            arms.push((self.block, result));
-        }
-    }
-
-    /// Builds an arm for when `comparison` holds, and continues where it does not.
-    pub(super) fn when(
-        &mut self,
-        arms: &mut Vec<Arm>,
-        comparison: Comparison,
-        probability: f32,
-        build: impl FnOnce(&mut Self) -> Step<Option<Value>>,
-    ) -> Step {
-        let (holds, fails) = self.fork(comparison, probability);
-        self.arm(arms, holds, build);
-        self.resume(fails)
-    }
-
-    /// Merges the arms that `build` adds, and the one in which it ends.
-    pub(super) fn choose(
-        &mut self,
-        build: impl FnOnce(&mut Self, &mut Vec<Arm>) -> Step<Option<Value>>,
-    ) -> Step<Option<Value>> {
-        let arms = self.arms(build);
-        self.join(&arms)
-    }
-
-    pub(super) fn arms(&mut self, build: impl FnOnce(&mut Self, &mut Vec<Arm>) -> Step<Option<Value>>) -> Vec<Arm> {
-        let mut arms = Vec::new();
-        if let Ok(result) = build(self, &mut arms) {
-            arms.push((self.block, result));
-        }
-        arms
-    }
-
-    /// Merges arms in the middle of an instruction. Their results are not references.
-    pub(super) fn join(&mut self, arms: &[Arm]) -> Step<Option<Value>> {
-        if let [(block, result)] = *arms {
-            self.block = block;
-            return Ok(result);
-        }
-        arms.first().ok_or(Dead)?;
-        let merged = self.meet(arms.iter().map(|arm| arm.0));
-        let inputs: Option<Vec<_>> = arms.iter().map(|&(block, result)| Some((block, result?))).collect();
-        let result = inputs.map(|inputs| self.phi(merged, &inputs));
-        self.block = merged;
-        Ok(result)
-    }
-
-    /// Merges arms that have each completed the current instruction, with its result.
-    pub(super) fn join_completed(&mut self, arms: &[Arm]) -> Step<Option<Value>> {
-        if arms.len() > 1 {
-            let pc = self.scope().pc;
-            let mut registers = self.scope().registers.clone();
-            for &(block, result) in arms {
-                if let Some((dst, _)) = self.scope().body.decoded.instructions[pc.0 as usize].def() {
-                    registers[usize::from(dst.0)] = result;
-                }
-                self.block = block;
-                self.checkpoint_at(Pc(pc.0 + 1), &registers, Op::Checkpoint);
-            }
-        }
-        self.join(arms)
-    }
-
-    /// The profile of the current branch or switch, and whether a zero in it means "never".
-    pub(super) fn branch_profile(&self) -> (smallvec::SmallVec<[u32; 2]>, bool) {
-        let counts = self.host.branch_counts(self.site());
-        let is_telling = counts.iter().map(|&count| u64::from(count)).sum::<u64>() >= FEWEST_RUNS_TO_PRUNE
-            && !self.scope().method.flags.contains(MethodFlags::LAMBDA_FORM);
-        (counts, is_telling)
-    }
-
-    pub(super) fn branch(&mut self, mut comparison: Comparison, target: Pc) -> Step {
-        let next = Pc(self.scope().pc.0 + 1);
-        let (tested, asks_if_true) = (comparison.left, comparison.test == Test::Ne);
-        if let Some(holds) = self.decide(&mut comparison) {
-            return self.go_to(if holds { target } else { next });
-        }
-
-        let (mut counts, is_telling) = self.branch_profile();
-        if let Some((_, [trues, falses])) = self.outcomes.take_if(|outcomes| outcomes.0 == tested) {
-            counts = if asks_if_true { [trues, falses] } else { [falses, trues] }.into();
-        }
-        let [taken, not_taken] = [0, 1].map(|index| counts.get(index).map_or(0.0, |&count| count as f32));
-        if is_telling && (taken == 0.0 || not_taken == 0.0) {
-            let (expected, target) =
-                if taken > 0.0 { (comparison, target) } else { (comparison.negated(&self.graph), next) };
-            let bets_on_value = self.graph.kind(tested) == Kind::Ref
-                && expected.test == Test::Ne
-                && self.graph.bits(expected.right) == Some(0)
-                && self.class_type(tested).value_class(self.host).is_some();
-            let reason = if bets_on_value { DeoptReason::NullValue } else { DeoptReason::Unreached };
-            // A version with room for a null argument is compiled at the first one, before that has reached this test.
-            let expects_null = bets_on_value
-                && matches!(self.graph[tested].op, Op::Value(_))
-                && matches!(self.graph[expected.left].op, Op::Parameter(_));
-            if !expects_null && self.may_bet(reason) {
-                self.expect(expected, reason, taken + not_taken)?;
-                return self.go_to(target);
-            }
-        }
-        let (holds, fails) = self.fork(comparison, (taken + UNSEEN_WEIGHT) / (taken + not_taken + 2.0 * UNSEEN_WEIGHT));
-        let _ends_dead = self.resume(holds).and_then(|()| self.go_to(target));
-        self.resume(fails)?;
-        self.go_to(next)
-    }
-
-    fn expect(&mut self, expected: Comparison, reason: DeoptReason, runs: f32) -> Step {
-        if self.scope().flow.blocks[self.scope().flow_block].header.is_none() {
-            return self.guard(expected, reason);
-        }
-        // The test at the top of a loop stays a branch, which is the shape that the loop passes look for.
-        let (holds, fails) = self.fork(expected, 1.0 - 1.0 / runs.min(1e6));
-        let _ends_dead: Step = self.resume(fails).and_then(|()| self.deoptimize(reason));
-        self.resume(holds)
     }
 
     pub(super) fn return_from_method(&mut self, result: Option<Value>) -> Step {

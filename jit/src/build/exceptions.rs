@@ -6,7 +6,7 @@
 use classfile::{Instruction, Kind};
 use report::DeoptReason;
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::{Builder, Dead, Step};
 use crate::abi::ClassId;
 use crate::convention::Helper;

@@ -4,7 +4,7 @@ use classfile::{BasicType, BinaryOp, Kind};
 use report::DeoptReason;
 use smallvec::SmallVec;
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::{Builder, Step};
 use crate::abi::{self, Atomicity, FlatSlot, Leaf, ThreadContext};
 use crate::convention::UNBOXED;

@@ -7,7 +7,6 @@ use classfile::{Instruction, InvokeKind, Pc};
 use super::flow::Flow;
 use super::{Builder, Step};
 use crate::abi::MethodId;
-
 use crate::host::{Body, MethodFlags, MethodInfo};
 use crate::ir::{Op, Value};
 use crate::metadata::{InlineDecision, Verdict};
@@ -30,11 +29,15 @@ const DEEPEST: usize = 14;
 const DEEPEST_OVERRIDES: usize = 1;
 const DEEPEST_FORCED: usize = 80;
 
+fn is_adapter(flags: MethodFlags) -> bool {
+    flags.intersects(MethodFlags::FORCE_INLINE | MethodFlags::LAMBDA_FORM)
+}
+
 impl Builder<'_> {
     fn verdict(&self, method: &MethodInfo, args: &[Value], frequency: f32) -> Verdict {
         let Some(body) = self.host.body(method.id) else { return Verdict::NoBody };
         let (size, nodes) = (body.bytecodes, self.graph.nodes.len());
-        let is_adapter = |flags: MethodFlags| flags.intersects(MethodFlags::FORCE_INLINE | MethodFlags::LAMBDA_FORM);
+
         if method.flags.contains(MethodFlags::DONT_INLINE) || !self.options.inlines() {
             return Verdict::Forbidden;
         }
@@ -44,12 +47,7 @@ impl Builder<'_> {
         if self.scopes.len() > DEEPEST_FORCED {
             return Verdict::TooDeep;
         }
-        // A lambda form legitimately calls itself, for a different handle.
-        let is_same = |scope: &&super::Scope| {
-            scope.method.id == method.id && (!is_adapter(method.flags) || scope.first_argument == args.first().copied())
-        };
-        let recursions = self.scopes.iter().filter(is_same).count();
-        if recursions > usize::from(size <= SMALL_SIZE * 2) {
+        if self.recursions(method, args) > usize::from(size <= SMALL_SIZE * 2) {
             return Verdict::Recursive;
         }
         if is_adapter(method.flags) {
@@ -58,14 +56,7 @@ impl Builder<'_> {
         if size <= TRIVIAL_SIZE {
             return Verdict::Trivial;
         }
-        // A walk over a tree recurses through many overrides of one method. Inlining it has no natural end, unless the
-        // receiver is known, as the stages of a stream can be.
-        let overrides = self
-            .scopes
-            .iter()
-            .filter(|scope| (scope.method.name, scope.method.descriptor) == (method.name, method.descriptor));
-        let is_known = |&receiver: &Value| matches!(self.graph[receiver].op, Op::New(_) | Op::Object(_));
-        if size > SMALL_SIZE && overrides.count() > DEEPEST_OVERRIDES && !args.first().is_some_and(is_known) {
+        if size > SMALL_SIZE && self.walks_a_tree(method, args) {
             return Verdict::Recursive;
         }
         let deepest = if size <= SMALL_SIZE * 2 && frequency >= LOOP_FREQUENCY { DEEPEST * 2 } else { DEEPEST };
@@ -73,21 +64,8 @@ impl Builder<'_> {
             return Verdict::TooDeep;
         }
         let budget = if frequency >= LOOP_FREQUENCY { BUDGET * 2 } else { BUDGET };
-        let is_leaf = !body
-            .decoded
-            .instructions
-            .iter()
-            .any(|it| matches!(it, Instruction::Invoke(call) if call.kind != InvokeKind::Special));
-        if self.handles_values(method, args)
-            && size <= VALUE_SIZE
-            && (nodes < budget * 3 || (is_leaf && size <= SMALL_SIZE * 2))
-        {
-            let is_small = size <= SMALL_SIZE * 3;
-            if (is_small && (is_leaf || frequency >= SMALL_FREQUENCY))
-                || (frequency >= HOT_FREQUENCY / 4.0 && !self.is_compiled_big(method, 2))
-            {
-                return Verdict::HandlesValues;
-            }
+        if self.handles_values(method, args) && self.suits_value_budget(method, body, frequency, budget) {
+            return Verdict::HandlesValues;
         }
         // Seeing an allocation's uses may remove it, and seeing a constant function removes its calls.
         let is_promising = args.iter().any(|&arg| matches!(self.graph[arg].op, Op::New(_)));
@@ -99,6 +77,31 @@ impl Builder<'_> {
             () if self.is_compiled_big(method, if is_promising { 2 } else { 1 }) => Verdict::AlreadyCompiledBig,
             () => Verdict::Hot,
         }
+    }
+
+    /// A lambda form legitimately calls itself, for a different handle.
+    fn recursions(&self, method: &MethodInfo, args: &[Value]) -> usize {
+        let own = self.scopes.iter().filter(|scope| scope.method.id == method.id);
+        own.filter(|scope| !is_adapter(method.flags) || scope.first_argument == args.first().copied()).count()
+    }
+
+    /// A walk over a tree recurses through many overrides of one method. Inlining it has no natural end, unless the
+    /// receiver is known, as the stages of a stream can be.
+    fn walks_a_tree(&self, method: &MethodInfo, args: &[Value]) -> bool {
+        let callers = self.scopes.iter().map(|scope| &scope.method);
+        let overrides = callers.filter(|caller| (caller.name, caller.descriptor) == (method.name, method.descriptor));
+        let is_known = |&receiver: &Value| matches!(self.graph[receiver].op, Op::New(_) | Op::Object(_));
+        overrides.count() > DEEPEST_OVERRIDES && !args.first().is_some_and(is_known)
+    }
+
+    /// A method that takes or returns values may be larger and colder than others.
+    fn suits_value_budget(&self, method: &MethodInfo, body: Body, frequency: f32, budget: usize) -> bool {
+        let calls = |it: &Instruction| matches!(it, Instruction::Invoke(call) if call.kind != InvokeKind::Special);
+        let (size, is_leaf) = (body.bytecodes, !body.decoded.instructions.iter().any(calls));
+        let has_room =
+            size <= VALUE_SIZE && (self.graph.nodes.len() < budget * 3 || (is_leaf && size <= SMALL_SIZE * 2));
+        let is_cheap = size <= SMALL_SIZE * 3 && (is_leaf || frequency >= SMALL_FREQUENCY);
+        has_room && (is_cheap || (frequency >= HOT_FREQUENCY / 4.0 && !self.is_compiled_big(method, 2)))
     }
 
     fn is_compiled_big(&self, method: &MethodInfo, allowance: u32) -> bool {

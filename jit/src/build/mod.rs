@@ -4,8 +4,10 @@
 //! dominates. A call therefore sees constant and exactly typed arguments, which is what lets inlining pass through
 //! lambdas and method handles.
 
+mod arms;
 mod array_copy;
 mod arrays;
+mod branches;
 mod calls;
 mod control;
 mod exceptions;
@@ -132,7 +134,7 @@ impl<'a> Builder<'a> {
     fn translate_root(&mut self, body: Body<'a>, start: Pc) {
         let request = self.request;
         let method = self.host.method(request.method);
-self.graph.result = request.convention.result.clone();
+        self.graph.result = request.convention.result.clone();
         let arguments: Vec<Value> = request.convention.parameters.iter().map(|p| self.parameter(p)).collect();
         let flow = Rc::new(Flow::of(self.host, request.method, body, start));
         self.enter(method.clone(), body, flow, start);

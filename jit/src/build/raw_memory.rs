@@ -2,7 +2,7 @@
 
 use classfile::{BasicType, BinaryOp};
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::intrinsics::Attempt;
 use super::{Arm, Builder, Dead, Step};
 use crate::abi::{self, ClassFlags};

@@ -2,7 +2,7 @@
 
 use classfile::{BasicType, Kind};
 
-use super::control::ALMOST_ALWAYS;
+use super::arms::ALMOST_ALWAYS;
 use super::{Builder, Step};
 use crate::host::{LeafFunction, MethodInfo, ROUTINE_DECLINED};
 use crate::ir::{Math, Op, RefType, Test, Value};

@@ -15,19 +15,17 @@ use std::ops::{Index, IndexMut};
 
 use classfile::{Kind, Reg};
 use cranelift_entity::{PrimaryMap, entity_impl};
-use hashbrown::HashMap;
-use report::Action;
-use smallvec::SmallVec;
-
 pub use edit::Substitution;
+use hashbrown::HashMap;
 pub use kernel::*;
 pub use op::*;
 pub use print::print;
+use report::Action;
+use smallvec::SmallVec;
 pub use types::RefType;
 pub use verify::verify;
 
-use crate::abi::ClassId;
-use crate::abi::Leaf;
+use crate::abi::{ClassId, Leaf};
 use crate::convention::Passing;
 use crate::host::{Constant, Host, ObjectId, Site};
 use crate::metadata::{Origin, Progress};
@@ -147,7 +145,7 @@ pub struct Graph {
     pub entry: Block,
     /// The kind of each parameter word.
     pub parameters: Vec<Kind>,
-pub result: Option<Passing>,
+    pub result: Option<Passing>,
     /// Constant arrays whose elements are stable, to this many dimensions.
     pub stable_arrays: HashMap<ObjectId, u8>,
     /// The site of new nodes.
@@ -177,7 +175,7 @@ impl Graph {
             remarks: Vec::new(),
             entry,
             parameters: Vec::new(),
-result: None,
+            result: None,
             stable_arrays: HashMap::new(),
             site,
             inlined: 0,

@@ -3,8 +3,7 @@
 use classfile::{BasicType, BinaryOp, Condition, Kind};
 use report::DeoptReason;
 
-use super::UnionId;
-use super::{CallId, KernelId, ShapeId, TableId};
+use super::{CallId, KernelId, ShapeId, TableId, UnionId};
 use crate::abi::{ClassId, HEADER_SIZE, Leaf};
 use crate::convention::Helper;
 use crate::host::{Effect, LeafFunction, ObjectId};

@@ -6,8 +6,7 @@ use std::fmt::Write;
 use classfile::Kind;
 use hashbrown::HashMap;
 
-use super::Paired;
-use super::{Block, Graph, Kernel, Op, Region, StateId, Step, Value, VectorOp};
+use super::{Block, Graph, Kernel, Op, Paired, Region, StateId, Step, Value, VectorOp};
 use crate::abi::{self, ClassId};
 use crate::analysis::Cfg;
 use crate::host::Host;

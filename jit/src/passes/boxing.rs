@@ -7,13 +7,11 @@
 use classfile::Kind;
 use cranelift_entity::SecondaryMap;
 
-use super::escape::resumable_after;
 use crate::abi::ClassId;
-use crate::analysis::{Cfg, Expression, Scoped};
+use crate::analysis::{Cfg, Expression, Scoped, resumable_after};
 use crate::convention::{Passing, UNBOXED};
 use crate::host::Host;
-use crate::ir::Comparison;
-use crate::ir::{Access, Block, Graph, Node, Op, RefType, Region, StateId, Test, Value};
+use crate::ir::{Access, Block, Comparison, Graph, Node, Op, RefType, Region, StateId, Test, Value};
 
 pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     let cfg = Cfg::of(graph);
@@ -42,7 +40,9 @@ impl Placer<'_> {
             self.graph.resolve_args(node);
             let op = self.graph[node].op;
             self.graph.work_at(node);
-if op == Op::Return { self.spread_result(node); }
+            if op == Op::Return {
+                self.spread_result(node);
+            }
             for index in 0..self.graph[node].args.len() {
                 let arg = self.graph[node].args[index];
                 self.graph[node].args[index] = match (op, self.graph[arg].op) {
@@ -123,11 +123,8 @@ fn expand(graph: &mut Graph, host: &dyn Host, first: Block) {
         let (handle, unboxed) = (graph.resolve(graph[value].args[0]), graph.constant(Kind::Ref, UNBOXED));
         let mut arms = Vec::new();
         if handle != unboxed {
-            let kept = if graph.bits(handle).is_some() { Some(block) } else { None };
-            arms.push((
-                kept.unwrap_or_else(|| fork(graph, &mut block, Comparison::new(handle, Test::Ne, unboxed))),
-                handle,
-            ));
+            let is_there = Comparison::new(handle, Test::Ne, unboxed);
+            arms.push((if graph.bits(handle).is_some() { block } else { fork(graph, &mut block, is_there) }, handle));
         }
         let classes = match graph[value].op {
             _ if handle != unboxed && graph.bits(handle).is_some() => Vec::new(),

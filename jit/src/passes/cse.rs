@@ -5,17 +5,15 @@
 //! see the same memory. A guard or branch goes when an earlier test of the same operands decides it. Nothing is
 //! moved, and nothing is concluded from two different tests together.
 
+use classfile::{BasicType, Kind};
 use cranelift_entity::SecondaryMap;
-use report::Action;
+use report::{Action, DeoptReason};
 
 use super::clean::only_input;
 use crate::analysis::{Aliases, Cfg, Conditions, Expression, Range, Scoped};
 use crate::host::Host;
-use crate::ir::Access;
-use crate::ir::{Block, Comparison, Graph, Op, Test, Value};
+use crate::ir::{Access, Block, Comparison, Graph, Op, Test, Value};
 use crate::simplify::{decide, set_comparison, simplify};
-use classfile::{BasicType, Kind};
-use report::DeoptReason;
 
 type Versions = [u32; Aliases::CLASSES];
 

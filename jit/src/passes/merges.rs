@@ -9,9 +9,8 @@ use classfile::Kind;
 use hashbrown::{HashMap, HashSet};
 
 use super::compute_last;
-use super::escape::{add_field, blocks_that_use};
 use crate::abi::{self, ClassId};
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, add_field, blocks_that_use};
 use crate::convention::UNBOXED;
 use crate::host::Host;
 use crate::ir::{Access, Block, Graph, Op, Region, Shape, Value};

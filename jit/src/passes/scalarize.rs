@@ -6,11 +6,12 @@
 //! an input of unknown class is of the same class as the others. Where that is not so, it leaves the phi to `unions`.
 
 use classfile::Kind;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use report::DeoptReason;
 
 use super::{clean, compute_last, cse};
 use crate::abi::ClassId;
+use crate::convention::Passing;
 use crate::host::Host;
 use crate::ir::{Access, Block, Graph, Node, Op, Test, Value};
 
@@ -48,6 +49,7 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
             }
         }
     }
+    let read = if classes.is_empty() { HashSet::new() } else { taken_apart_later(graph) };
     count = usize::MAX;
     while std::mem::replace(&mut count, classes.len()) != count {
         for &phi in phis {
@@ -59,7 +61,8 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
                 None => {
                     let is_other = |&part: &Value| matches!(graph[part].op, Op::Value(other) if other != class);
                     let is_mixed = graph[input].op == Op::Phi && graph[input].args.iter().any(is_other);
-                    !is_mixed
+                    read.contains(&phi)
+                        && !is_mixed
                         && graph[input].ty.is_instance(host, class) != Some(false)
                         && place_to_bet(graph, host, phi, index).is_some()
                 }
@@ -70,6 +73,17 @@ fn classify(graph: &Graph, host: &dyn Host, phis: &[Value]) -> Vec<(Value, Class
         }
     }
     phis.iter().filter_map(|&phi| Some((phi, *classes.get(&phi)?))).collect()
+}
+
+/// The phis that something may want the leaves of. A bet is wasted on one that is only stored or passed on.
+fn taken_apart_later(graph: &Graph) -> HashSet<Value> {
+    let returns_leaves = matches!(graph.result, Some(Passing::LeavesOrPointer { .. }));
+    let readers = graph.blocks.values().flat_map(|block| block.phis.iter().chain(&block.nodes)).filter(|&&node| {
+        let op = graph[node].op;
+        matches!(op, Op::ClassOf | Op::Load(_) | Op::Handle | Op::OrZeroes | Op::Phi)
+            || (op == Op::Return && returns_leaves)
+    });
+    readers.flat_map(|&node| &graph[node].args).copied().filter(|&arg| graph[arg].op == Op::Phi).collect()
 }
 
 /// Whether an input of `phi` is certainly null or of `class`.

@@ -61,18 +61,17 @@ fn null_and_a_heap_copy_merge_with_a_new_value() {
     b1:
         v3 = Load(Int +8) v0
         v4 = Load(Int +12) v0
-        Jump -> b5
+        Jump -> b3
     b2:
-        Branch(Lt) v1, 0 -> b3, b4
-    b3:
-        Jump -> b5
-    b4:
-        Jump -> b5
-    b5: from b1, b3, b4
-        v5 = Phi v0, null, unboxed
-        v6 = Phi v3, 0, v1
-        v7 = Phi v4, 0, v1
-        Return v5, v6, v7
+        v5 = Select(Lt) v1, 0, null, unboxed
+        v6 = Select(Lt) v1, 0, 0, v1
+        v7 = Select(Lt) v1, 0, 0, v1
+        Jump -> b3
+    b3: from b1, b2
+        v8 = Phi v0, v5
+        v9 = Phi v3, v6
+        v10 = Phi v4, v7
+        Return v8, v9, v10
     ");
 }
 
@@ -113,16 +112,16 @@ fn a_value_is_boxed_once_and_only_if_it_has_no_copy() {
         v1 = Parameter(1)
         v2 = Parameter(2)
         Poll
-        Branch(Eq) v0, unboxed -> b1, b2
+        Branch(Ne) v0, unboxed -> b1, b2
     b1:
+        Jump -> b3
+    b2:
         v3 = New(Point)
         Store(Int +8) v3, v1
         Store(Int +12) v3, v2
         Jump -> b3
-    b2:
-        Jump -> b3
     b3: from b1, b2
-        v4 = Phi v3, v0
+        v4 = Phi v0, v3
         v5 = Call @0, v4
         v6 = Call @0, v4
         Return
@@ -272,16 +271,16 @@ fn an_erased_loop_bets_on_the_class_that_it_starts_with() {
         Poll
         Branch(Gt) v5, 100 -> b2, b6
     b2:
-        Branch(Eq) v6, unboxed -> b3, b4
+        Branch(Ne) v6, unboxed -> b3, b4
     b3:
+        Jump -> b5
+    b4:
         v9 = New(Point)
         Store(Int +8) v9, v7
         Store(Int +12) v9, v8
         Jump -> b5
-    b4:
-        Jump -> b5
     b5: from b3, b4
-        v10 = Phi v9, v6
+        v10 = Phi v6, v9
         Return v10
     b6:
         Guard(Ne, null_value) v6, null

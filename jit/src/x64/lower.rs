@@ -5,11 +5,11 @@
 use classfile::Kind;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hashbrown::HashMap;
-use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, PReg, PRegSet, RegClass, VReg};
+use regalloc2::{Operand, PRegSet, RegClass, VReg};
 
 use super::assembler::{Rm, Shift, Size, THREAD};
 use super::emit::Emitter;
-use super::machine::{Assigned, Function, Instruction, MachineBlock, Slot, Source, StopPlan};
+use super::machine::{Assigned, Function, Instruction, MachineBlock, Slot, StopPlan};
 use super::states::States;
 use crate::abi::{self, Transfer};
 use crate::analysis::Cfg;
@@ -26,7 +26,7 @@ pub struct Lowering<'a> {
     pub function: Function,
     pub states: States,
     /// Those of the instruction being put together.
-    operands: Vec<Operand>,
+    pub operands: Vec<Operand>,
     pub clobbers: PRegSet,
     pub stop: Option<Box<StopPlan>>,
     /// Those of the node being lowered, in order.
@@ -237,7 +237,7 @@ impl Lowering<'_> {
         self.uses[value] == 1
     }
 
-    fn new_vreg(&mut self, kind: Kind) -> VReg {
+    pub(super) fn new_vreg(&mut self, kind: Kind) -> VReg {
         self.function.holds_reference.push(kind == Kind::Ref);
         VReg::new(self.function.holds_reference.len() - 1, if is_float(kind) { RegClass::Float } else { RegClass::Int })
     }
@@ -269,78 +269,6 @@ impl Lowering<'_> {
             origin: self.graph[self.node].origin(),
         });
         vreg
-    }
-
-    fn operand(&mut self, vreg: VReg, constraint: OperandConstraint, kind: OperandKind, position: OperandPos) -> Slot {
-        self.operands.push(Operand::new(vreg, constraint, kind, position));
-        Slot(self.operands.len() as u16 - 1)
-    }
-
-    pub fn input(&mut self, value: Value, constraint: OperandConstraint, position: OperandPos) -> Slot {
-        let vreg = self.vreg_of(value);
-        self.operand(vreg, constraint, OperandKind::Use, position)
-    }
-
-    pub fn reg(&mut self, value: Value) -> Slot {
-        self.input(value, OperandConstraint::Reg, OperandPos::Early)
-    }
-
-    /// In a register that no output or clobber shares.
-    pub fn reg_throughout(&mut self, value: Value) -> Slot {
-        self.input(value, OperandConstraint::Reg, OperandPos::Late)
-    }
-
-    pub fn fixed(&mut self, value: Value, register: PReg) -> Slot {
-        self.input(value, OperandConstraint::FixedReg(register), OperandPos::Early)
-    }
-
-    /// A register, a spill slot, a constant in memory or a load that only this node needs.
-    pub fn source(&mut self, value: Value) -> Source {
-        if let Some(bits) = self.graph.bits(value) {
-            return Source::Constant(bits);
-        }
-        self.absorbed_load(value)
-            .unwrap_or_else(|| Source::Slot(self.input(value, OperandConstraint::Any, OperandPos::Early)))
-    }
-
-    pub fn immediate(&self, value: Value) -> Option<i32> {
-        let bits = self.graph.bits(value)?;
-        if self.size_of(value) == Size::Dword { Some(bits as i32) } else { i32::try_from(bits as i64).ok() }
-    }
-
-    pub fn output(&mut self, value: Value, constraint: OperandConstraint, position: OperandPos) -> Slot {
-        let vreg = self.vreg_of(value);
-        self.operand(vreg, constraint, OperandKind::Def, position)
-    }
-
-    /// The result, in a register that may be an input's.
-    pub fn def(&mut self) -> Slot {
-        self.output(self.node, OperandConstraint::Reg, OperandPos::Late)
-    }
-
-    /// The result, in a register that can be written before the inputs are read.
-    pub fn def_early(&mut self) -> Slot {
-        self.output(self.node, OperandConstraint::Reg, OperandPos::Early)
-    }
-
-    /// The result, in a register that starts as a copy of `value`.
-    pub fn def_from(&mut self, value: Value) -> Slot {
-        let input = self.reg(value);
-        self.output(self.node, OperandConstraint::Reuse(input.0.into()), OperandPos::Late)
-    }
-
-    pub fn def_fixed(&mut self, register: PReg, position: OperandPos) -> Slot {
-        self.output(self.node, OperandConstraint::FixedReg(register), position)
-    }
-
-    pub fn temporary(&mut self, register: Option<PReg>) -> Slot {
-        let vreg = self.new_vreg(Kind::Long);
-        self.operand(
-            vreg,
-            register.map_or(OperandConstraint::Reg, OperandConstraint::FixedReg),
-            OperandKind::Def,
-            OperandPos::Early,
-        )
     }
 
     /// Completes an instruction with the operands asked for since the last one.

@@ -5,7 +5,8 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use classfile::BinaryOp;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use hashbrown::HashMap;
 use regalloc2::{OperandConstraint, OperandPos};
 
@@ -14,12 +15,8 @@ use super::machine::{Landing, StopPlan};
 use crate::abi::HEADER_SIZE;
 use crate::convention::UNBOXED;
 use crate::host::Host;
-use crate::ir::Block;
-use crate::ir::{Graph, Op, StateId, Value};
-use crate::metadata::Formula;
-use crate::metadata::{Cause, FrameLayout, FrameTable, Identity, Source, Variable, VirtualObject};
-use classfile::BinaryOp;
-use cranelift_entity::EntitySet;
+use crate::ir::{Block, Graph, Op, StateId, Value};
+use crate::metadata::{Cause, Formula, FrameLayout, FrameTable, Identity, Source, Variable, VirtualObject};
 
 const DEEPEST_FORMULA: u8 = 4;
 

@@ -1,6 +1,7 @@
 //! Switch tables, with a count for each case.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::Switch;
 

@@ -13,8 +13,8 @@ use jit::metadata::Compiled;
 use parking_lot::{Condvar, Mutex};
 
 use super::commands::Command;
+use super::compilation::Compilation;
 use super::describe::Descriptions;
-use super::host::Compilation;
 use super::version::{Code, Version};
 use super::{assumptions, code_cache, commands, log, policy, reclaim};
 use crate::class::{Class, Method};

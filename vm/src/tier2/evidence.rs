@@ -9,7 +9,7 @@ use report::{DeoptReason, Evidence};
 
 use super::explain;
 use super::frames::java_frame;
-use super::host::{op_at, profile_at};
+use super::profile::{op_at, profile_at};
 use crate::class::{Class, Method};
 use crate::heap::Obj;
 use crate::interpreter::RebuiltFrame;
@@ -124,6 +124,8 @@ impl Witness<'_> {
             R::ClassCheck => {
                 self.classes().unwrap_or_else(|| ("an object has the class seen so far".into(), operands()))
             }
+            R::ArrayLayout => ("the array has a layout seen so far".into(), operands()),
+            R::InterfaceCheck => ("the receiver implements the interface".into(), operands()),
             R::ArrayStore => ("the array accepts the element".into(), operands()),
             R::Unreached => self.path_taken().unwrap_or_else(|| ("this throws nothing".into(), operands())),
             R::LoopPredicate => ("a check made once before the loop holds for every iteration".into(), operands()),

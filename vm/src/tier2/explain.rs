@@ -9,8 +9,8 @@ use report::{Decisions, Inlining, KeptAllocation, KeptDispatch, KeptGuard, Place
 
 use super::describe::bytecode_length;
 use super::frames::java_frame;
-use super::host::{op_at, profile_at};
 use super::log::name_of;
+use super::profile::{op_at, profile_at};
 use crate::class::{Class, Method};
 
 /// Finds lines within one compilation.

@@ -7,7 +7,6 @@ use jit::abi::{ClassId, MethodId};
 use jit::convention::Helper;
 use jit::host::LeafFunction;
 use jit::stubs::Registers;
-
 use report::DeoptReason;
 
 use super::frames::{CompiledFrame, ReturnSlot};

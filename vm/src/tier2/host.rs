@@ -1,13 +1,9 @@
 //! The compiler's view of the VM, for one compilation.
 
-use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::version::Code;
-use crate::vm;
 use classfile::{BasicType, Instruction, PoolIndex};
-use hashbrown::HashMap;
 use jit::NullStrategy;
 use jit::abi::{self, ClassId, MethodId};
 use jit::convention::Convention;
@@ -19,165 +15,18 @@ use report::DeoptReason;
 use smallvec::SmallVec;
 
 use super::assumptions::{self, Assumption};
-use super::describe::{self, Descriptions};
-use super::reclaim::Constants;
+use super::compilation::Compilation;
+use super::describe::{self};
+use super::profile::{op_at, profile_at};
+use super::version::Code;
 use super::{helpers, log, stubs};
 use crate::class::loader::Loader;
 use crate::class::{self, Class, Linker, Loadable, Method, dynamic};
 use crate::heap::{Address, Obj, Root};
-use crate::interpreter::Op;
-use crate::thread::Thread;
-use crate::values;
-
-pub struct Compilation<'a> {
-    thread: &'a Thread,
-    descriptions: &'a Descriptions,
-    methods: RefCell<HashMap<MethodId, Rc<MethodInfo>>>,
-    roots: RefCell<Vec<Interned>>,
-    /// The cells of the mirrors of the classes that the code relies on, if they can be unloaded.
-    mirrors: RefCell<Vec<Root>>,
-    assumptions: RefCell<Vec<Assumption>>,
-    /// Set if a class that the compiler was told of has been unloaded.
-    pub is_stale: Cell<bool>,
-}
-
-struct Interned {
-    cell: Root,
-    /// Whether it was made for this compilation, and is still its to free.
-    is_own: bool,
-    keeper: Root,
-}
-
-pub fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
-    let code = Method::from_id(site.method).running_code();
-    (code.op(site.pc), code.instruction(site.pc))
-}
-
-pub fn profile_at(site: Site) -> Profile {
-    let (op, instruction) = op_at(site);
-    let mut profile = Profile { null_seen: op.saw_null(), has_thrown: op.has_thrown(), ..Profile::default() };
-    match instruction {
-        Instruction::Invoke(_) => {
-            profile.classes.extend(op.call_site().into_iter().flat_map(|site| site.receivers()));
-            profile.classes.sort_by_key(|seen| std::cmp::Reverse(seen.1));
-            let counted = profile.classes.iter().fold(0u32, |sum, seen| sum.saturating_add(seen.1));
-            // Racing threads lose counts, so a difference means nothing unless the table is full.
-            if profile.classes.len() == profile.classes.inline_size() {
-                profile.other_classes = op.call_count().saturating_sub(counted.saturating_add(counted / 64));
-            }
-        }
-        Instruction::CheckCast { .. }
-        | Instruction::InstanceOf { .. }
-        | Instruction::ArrayLoad { ty: BasicType::Ref, .. }
-        | Instruction::ArrayStore { ty: BasicType::Ref, .. } => {
-            profile.classes.extend(op.seen_class().map(|class| (class, 1)));
-            profile.other_classes = op.saw_several_classes().into();
-            let layouts = Method::from_id(site.method).tier2.existing().map(|tiering| tiering.layouts_at(site.pc));
-            let later = layouts.into_iter().flatten().filter(|&class| Some(class) != op.seen_class());
-            profile.classes.extend(later.map(|class| (class, 1)));
-        }
-        _ => {}
-    }
-    profile
-}
+use crate::{values, vm};
 
 fn can_run(method: &&'static Method) -> bool {
     matches!(method.body, class::Body::Bytecode | class::Body::Native)
-}
-
-impl<'a> Compilation<'a> {
-    pub fn new(thread: &'a Thread, descriptions: &'a Descriptions) -> Self {
-        let (methods, roots, mirrors, assumptions, is_stale) = Default::default();
-        Self { thread, descriptions, methods, roots, mirrors, assumptions, is_stale }
-    }
-
-    /// What the code assumes, and its constants. Those stay alive until this is dropped.
-    pub fn finish(&self, used: &[ObjectId]) -> (Vec<Assumption>, Constants) {
-        let mut constants = Constants { own: Vec::new(), borrowed: self.mirrors.take() };
-        for interned in self.roots.borrow_mut().iter_mut().filter(|interned| used.contains(&id_of(interned.cell))) {
-            let is_own = std::mem::take(&mut interned.is_own);
-            if is_own { &mut constants.own } else { &mut constants.borrowed }.push(interned.cell);
-        }
-        (self.assumptions.take(), constants)
-    }
-
-    /// Keeps a class loaded while this compiles, and ends the code with the class. False if it is too late.
-    pub fn rely_on(&self, class: &Class) -> bool {
-        let cell = Root::at(class.record().mirror);
-        let hold = || {
-            let mirror = cell.get().filter(|_| !class.is_unloaded())?;
-            self.intern(mirror, Some(cell));
-            self.mirrors.borrow_mut().push(cell);
-            Some(())
-        };
-        let is_held = || !class.is_unloaded() && self.mirrors.borrow().contains(&cell);
-        !class.can_be_unloaded() || is_held() || self.in_heap(hold).is_some()
-    }
-
-    /// As `rely_on`, for a class that the code cannot do without.
-    fn require<'c>(&self, class: &'c Class) -> &'c Class {
-        self.is_stale.set(self.is_stale.get() | !self.rely_on(class));
-        class
-    }
-
-    /// Holds up collections while `work` looks at objects.
-    fn in_heap<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.thread.enter_java();
-        let result = work();
-        self.thread.leave_java();
-        result
-    }
-
-    fn with_object<T>(&self, id: ObjectId, work: impl FnOnce(Obj) -> T) -> T {
-        self.in_heap(|| work(Root::at(id.0).get().expect("a constant's root keeps it")))
-    }
-
-    /// `lasting` is a cell that holds the object for as long as both exist. Only a strong one is shared: a weak one
-    /// is freed with its class, which the object may outlive.
-    fn intern(&self, object: Obj, lasting: Option<Root>) -> ObjectId {
-        let mut roots = self.roots.borrow_mut();
-        id_of(roots.iter().map(|entry| entry.cell).find(|cell| cell.get() == Some(object)).unwrap_or_else(|| {
-            let lasting = lasting.filter(|cell| !cell.is_weak());
-            let cell = lasting.unwrap_or_else(|| Root::weak(Some(object)));
-            roots.push(Interned { cell, is_own: lasting.is_none(), keeper: Root::new(Some(object)) });
-            cell
-        }))
-    }
-
-    fn intern_root(&self, root: Root) -> Option<ObjectId> {
-        self.in_heap(|| root.get().map(|object| self.intern(object, Some(root))))
-    }
-
-    fn assume(&self, assumption: Assumption) {
-        let mut assumptions = self.assumptions.borrow_mut();
-        if !assumptions.contains(&assumption) {
-            assumptions.push(assumption);
-        }
-    }
-
-    fn mirrored(&self, mirror: ObjectId) -> Option<&'static Class> {
-        let is_mirror = |object: &Obj| object.class_id() == self.known_class(KnownClass::Class);
-        self.with_object(mirror, |object| Some(object).filter(is_mirror).map(Class::from_mirror))
-            .map(|class| self.require(class))
-    }
-
-    /// Code that is about to be found dead may apply an operation to a constant of any class.
-    fn inspect<T>(&self, id: ObjectId, class: &str, work: impl FnOnce(Obj) -> Option<T>) -> Option<T> {
-        let class = Loader::boot().find(class)?;
-        self.with_object(id, |object| object.is_instance_of(class.id).then(|| work(object))?)
-    }
-}
-
-impl Drop for Compilation<'_> {
-    fn drop(&mut self) {
-        let roots = self.roots.take();
-        let cells = roots.into_iter().flat_map(|entry| [Some(entry.keeper), entry.is_own.then_some(entry.cell)]);
-        self.in_heap(|| cells.flatten().for_each(Root::free));
-    }
-}
-
-fn id_of(root: Root) -> ObjectId {
-    ObjectId(root.address().0 as u32)
 }
 
 /// Whether reading `ty` at `offset` stays within the object, and takes a reference only from where there is one.

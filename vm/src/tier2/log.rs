@@ -3,17 +3,18 @@
 use std::fs::File;
 use std::io::Write;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use classfile::Pc;
 use jit::host::Site;
-use jit::metadata::{Cause, Compiled};
+use jit::metadata::Compiled;
 use report::{Activity, DeoptReason, Event, Evidence, Position};
 
 use super::commands::Command;
-use super::describe::bytecode_length;
 use super::frames::{CompiledFrame, java_frame};
+use super::listing::{inlining, listing};
 use super::version::Code;
 use super::{entry, evidence, explain};
 use crate::class::{Class, Method};
@@ -25,6 +26,7 @@ use crate::{profiler, vm};
 
 /// Printing the IR takes longer than compiling, so a profile keeps only this many bytes of it unasked.
 const IR_BUDGET: usize = 2 << 20;
+
 static LOGGED_IR: AtomicUsize = AtomicUsize::new(0);
 
 pub fn name_of(method: &Method) -> String {
@@ -203,39 +205,4 @@ pub fn compiled(code: &'static Code, mut compiled: Compiled, took: Duration) {
         let line = format!("{:x} {:x} {}#{}\n", code.address, code.size, name_of(method), code.id);
         MAP.as_ref().map(|mut file| file.write_all(line.as_bytes()));
     }
-}
-
-/// In the columns of HotSpot's `-XX:+PrintInlining`.
-fn inlining(compiled: &Compiled) -> String {
-    let lines = compiled.inlining.iter().map(|decision| {
-        let (callee, indent) = (Method::from_id(decision.callee), 28 + 2 * decision.depth as usize);
-        let (bci, size) = (java_frame(decision.site).bci.0, bytecode_length(callee));
-        let outcome = if decision.verdict.inlines() { "" } else { "failed to inline: " };
-        let verdict = decision.verdict.describe();
-        format!("{:indent$}@ {bci}   {}::{} ({size} bytes)   {outcome}{verdict}\n", "", callee.holder(), callee.name)
-    });
-    lines.collect()
-}
-
-/// The IR after each pass that changed it, the assembly, and where the time went.
-fn listing(code: &Code, compiled: &Compiled) -> String {
-    let title = format!("{} {}{}", code.id, name_of(code.version.method), code.version.method.descriptor);
-    let note = |offset| {
-        let stop = code.frames.stop_at(offset)?;
-        let Position { method, line, .. } = position(code.frames.frames[stop.frame as usize].site);
-        let what = match stop.cause {
-            Cause::Guard(bet) => format!("deoptimize: {}", bet.reason),
-            Cause::Call { .. } => "call".into(),
-            Cause::Exception => "deoptimize: exception".into(),
-        };
-        Some(format!("{what} in {method}:{}", line.unwrap_or(0)))
-    };
-    let mut text: String = compiled.dumps.iter().map(|(pass, ir)| format!("== {title}: after {pass}\n{ir}")).collect();
-    text += &format!(
-        "== {title}: assembly\n{}",
-        jit::disassemble(&compiled.code[..code.size as usize], code.address, note)
-    );
-    let times: Vec<String> =
-        compiled.pass_times.iter().map(|(pass, time)| format!("{pass} {}", time.as_micros())).collect();
-    text + &format!("== {title}: microseconds: {}\n", times.join(", "))
 }

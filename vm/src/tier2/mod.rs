@@ -4,6 +4,7 @@
 mod assumptions;
 mod code_cache;
 mod commands;
+mod compilation;
 mod compiler;
 pub mod control;
 mod deoptimize;
@@ -14,9 +15,11 @@ pub mod explain;
 mod frames;
 mod helpers;
 mod host;
+mod listing;
 pub mod log;
 mod marshal;
 mod policy;
+mod profile;
 mod reclaim;
 mod version;
 

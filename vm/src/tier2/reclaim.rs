@@ -3,10 +3,9 @@
 //! That is so once code is not current, has no frame in any thread, and is not pinned. With the world stopped,
 //! nothing else can be about to enter it: no safepoint comes between reading an entry and calling it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-
-use std::sync::Arc;
 
 use hashbrown::HashSet;
 use parking_lot::Mutex;

@@ -6,7 +6,8 @@ mod flat;
 mod ownership;
 mod zones;
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 pub use self::blank::fill_null_restricted;
 pub use self::equality::{hash, same};

@@ -10,7 +10,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use jit::abi::{Atomicity, FlatSlot, SHARED, UNOWNED};
 
 use crate::class::{Class, record};
-
 use crate::thread::Thread;
 use crate::tier2;
 
