@@ -1,6 +1,5 @@
 //! Labels, jumps and constants, whose distances are settled last. Jumps are relaxed to their shortest forms.
 
-
 use super::assembler::{Assembler, Cc, Label, Rm};
 
 /// Something whose length or contents depend on where labels end up.
