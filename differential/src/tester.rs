@@ -149,10 +149,12 @@ impl<'a> Tester<'a> {
                 if flags.contains("Stress") { &rest[..rest.len().min(MOST_PROGRAMS_UNDER_STRESS)] } else { rest };
             let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.scratch.path().join(name));
             let mut command = Command::new(&self.setup.flatjvm);
-            command.current_dir(&self.setup.library.folder).env_remove("RUST_BACKTRACE").args(flags.split_whitespace());
             command
-                .args(["-Xmx256m", "-XX:+VerifyIR", "-cp", CLASS_PATH, "Batch"])
-                .args(rest.iter().map(|it| &it.name));
+                .current_dir(&self.setup.library.folder)
+                .env_remove("RUST_BACKTRACE")
+                .arg("-XX:+VerifyIR")
+                .args(flags.split_whitespace());
+            command.args(["-Xmx256m", "-cp", CLASS_PATH, "Batch"]).args(rest.iter().map(|it| &it.name));
             let mut child = command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?).spawn()?;
             let mut printed = 0;
             let status = loop {

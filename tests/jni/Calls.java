@@ -103,6 +103,7 @@ public class Calls {
         show(() -> define(new ClassLoader("own", null) {}, bytes).getClassLoader().getName());
         show(() -> new Calls().locks(new Object()));
         threads();
+        synchronized (Calls.class) { Calls.class.notify(); }
         unregister();
         show(() -> registered(20));
         show(() -> {

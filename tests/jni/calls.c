@@ -224,6 +224,8 @@ static void *attach_and_report(void *name) {
                                                                                                &arguments);
     collect(env);
     JNI(CallStaticVoidMethod, JNI(FindClass, "Calls"), JNI(GetStaticMethodID, calls, "report", "()V"));
+    /* Detaching gives up a lock. Otherwise the next thread, or a later use of this one, would find it held. */
+    JNI(MonitorEnter, calls);
     (*vm)->DetachCurrentThread(vm);
     return NULL;
 }

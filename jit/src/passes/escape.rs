@@ -113,7 +113,9 @@ fn use_of(graph: &Graph, user: Value, object: Value) -> Use {
         _ if last != 0 || node.args[0] != object => Use::Escape,
         Op::Load(access) | Op::Store(access) if access.scale == 0 && access.offset >= abi::HEADER_SIZE as i32 => {
             let is_raw = access.region == Region::Any && matches!(graph[object].op, Op::NewArray(_));
-            if is_raw { Use::Escape } else { Use::Access(access) }
+            // A short copy moves several elements at once.
+            let is_aligned = access.offset % abi::size_of_type(access.ty) as i32 == 0;
+            if is_raw || !is_aligned { Use::Escape } else { Use::Access(access) }
         }
         Op::MonitorEnter | Op::MonitorExit => Use::Lock,
         _ => Use::Escape,

@@ -218,6 +218,7 @@ impl Thread {
         }
         _ = call("exit", "()V", &[object.into()]);
         self.set_exception(None);
+        self.jni.monitors.exit_all(self);
         _ = self.synchronized(object, || {
             Thread::mark_terminated(object);
             self.notify(object.obj(), usize::MAX)

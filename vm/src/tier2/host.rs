@@ -29,10 +29,11 @@ fn can_run(method: &&'static Method) -> bool {
     matches!(method.body, class::Body::Bytecode | class::Body::Native)
 }
 
-/// Whether reading `ty` at `offset` stays within the object, and takes a reference only from where there is one.
+/// Whether reading `ty` at `offset` is aligned, stays within the object, and takes a reference only from where there is one.
 fn has_part(object: Obj, offset: u32, ty: BasicType) -> bool {
     let class = object.class();
-    let is_inside = (offset + abi::size_of_type(ty)) as usize <= object.size();
+    let size = abi::size_of_type(ty);
+    let is_inside = offset.is_multiple_of(size) && (offset + size) as usize <= object.size();
     match class.element() {
         Some(_) if offset < abi::ARRAY_BASE => (offset, ty) == (abi::ARRAY_LENGTH_OFFSET, BasicType::Int),
         Some(element) => {

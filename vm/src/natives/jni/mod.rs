@@ -5,6 +5,7 @@
 
 mod invocation;
 mod members;
+mod monitors;
 mod objects;
 mod outgoing;
 mod table;
@@ -37,6 +38,7 @@ pub struct State {
     critical_regions: Cell<u32>,
     /// The count of handles at each `PushLocalFrame`.
     local_frames: RefCell<Vec<usize>>,
+    pub monitors: monitors::Monitors,
 }
 
 /// Comes back in both `rax` and `xmm0`, so one function serves results of every type.

@@ -85,10 +85,10 @@ fn build() -> [usize; SLOTS] {
         GetObjectRefType => objects::reference_type,
         IsSameObject => |left: Option<Obj>, right: Option<Obj>| values::same(Obj::to_bits(left), Obj::to_bits(right)),
         MonitorEnter => |thread: Env, object: Option<Obj>| {
-            status(object.map_or_else(|| Err(thread.throw_null_pointer()), |object| thread.lock(object)))
+            status(thread.jni.monitors.enter(thread, object))
         },
         MonitorExit => |thread: Env, object: Option<Obj>| {
-            status(object.map_or_else(|| Err(thread.throw_null_pointer()), |object| thread.unlock(object)))
+            status(thread.jni.monitors.exit(thread, object))
         },
 
         NewString => text::new_string,
