@@ -2,6 +2,8 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Sender};
 
 use memmap2::{MmapMut, MmapOptions};
 
@@ -23,6 +25,25 @@ pub fn side_table(bytes: usize) -> io::Result<MmapMut> {
 /// Gives the whole pages of `range` back to the system. They read as zero afterwards.
 pub fn release(range: Range<usize>) {
     advise(range, libc::MADV_DONTNEED);
+}
+
+/// Has another thread fetch the pages of `range`, which are about to be needed. The system clears each new page, and
+/// that takes about as long as a program takes to fill it.
+pub fn fetch_ahead(range: Range<usize>) {
+    const STEP: usize = 2 << 20;
+    static FETCHER: LazyLock<Option<Sender<Range<usize>>>> = LazyLock::new(|| {
+        std::thread::available_parallelism().ok().filter(|cores| cores.get() > 1)?;
+        let (sender, ranges) = mpsc::channel::<Range<usize>>();
+        // In steps, since nothing can be mapped or unmapped during one.
+        let fetch = |range: Range<usize>| {
+            range.clone().step_by(STEP).for_each(|at| advise(at..range.end.min(at + STEP), libc::MADV_POPULATE_WRITE));
+        };
+        let thread = std::thread::Builder::new().name("pages".into()).stack_size(64 << 10);
+        thread.spawn(move || ranges.into_iter().for_each(fetch)).ok().map(|_| sender)
+    });
+    if range.len() >= STEP {
+        FETCHER.as_ref().map(|sender| sender.send(range));
+    }
 }
 
 pub fn prefer_huge_pages(range: Range<usize>) {

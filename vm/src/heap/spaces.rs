@@ -23,6 +23,8 @@ const LARGEST_EDEN: usize = 512 * MIB;
 const SMALLEST_OLD_GROWTH: usize = 32 * MIB;
 /// Kept free in the old space for the objects that deoptimization must rebuild when the heap is otherwise full.
 const RESERVE: usize = 64 << 10;
+/// Eden shrinks after a few cheap scavenges and grows after one dear one, so its pages stay for a while.
+const IDLE_BEFORE_RELEASE: Duration = Duration::from_secs(2);
 pub const CARD_SIZE: usize = 1 << CARD_SHIFT;
 
 #[derive(Clone, Default)]
@@ -70,6 +72,10 @@ pub struct Spaces {
     /// For each card of the old space, the compressed reference to the object that covers its first byte.
     first_objects: MmapMut,
     last_scavenge: Instant,
+    /// The top of the old space when the last collection ended.
+    last_old_top: usize,
+    /// Eden keeps its pages up to here, though it may have shrunk since the time given.
+    largest_eden: (usize, Instant),
 }
 
 impl Spaces {
@@ -89,6 +95,8 @@ impl Spaces {
             untouched: HEAP.start,
             first_objects: side_table(size / CARD_SIZE * size_of::<u32>())?,
             last_scavenge: Instant::now(),
+            last_old_top: HEAP.start,
+            largest_eden: (0, Instant::now()),
         };
         spaces.lay_out(0);
         // The first pages stay small, so that a short program's footprint does too.
@@ -174,7 +182,20 @@ impl Spaces {
         self.tenuring_age = if crowded { 1 } else { 3 };
         let former_end = self.eden.end;
         self.size_young();
-        pages::release(self.eden.end..former_end);
+        self.provide_pages(former_end);
+    }
+
+    /// Fetches what the next round of allocating and scavenging is likely to need, and gives back what has long been idle.
+    fn provide_pages(&mut self, former_eden_end: usize) {
+        let (largest, since) = self.largest_eden;
+        pages::fetch_ahead(former_eden_end.max(largest)..self.eden.end);
+        if self.eden.end >= largest || since.elapsed() > IDLE_BEFORE_RELEASE {
+            pages::release(self.eden.end..largest.max(former_eden_end));
+            self.largest_eden = (self.eden.end, Instant::now());
+        }
+        let promoted = self.old.top.saturating_sub(std::mem::replace(&mut self.last_old_top, self.old.top));
+        pages::fetch_ahead(self.spare.start..self.spare.end.min(self.spare.start + self.survivor.used().len()));
+        pages::fetch_ahead(self.untouched..self.old.end.min(self.old.top + promoted));
     }
 
     fn size_young(&mut self) {
@@ -207,7 +228,9 @@ impl Spaces {
         self.survivor = Space::new(young_start + 2 * quarter, 0);
         self.spare = Space::new(young_start + 3 * quarter, 0);
         self.size_young();
+        self.last_old_top = self.old.top;
         if has_moved {
+            self.largest_eden = (self.eden.end, Instant::now());
             [self.eden.end..self.survivor.start, self.survivor.end..self.spare.start, self.spare.end..self.end]
                 .into_iter()
                 .for_each(pages::release);
