@@ -179,6 +179,8 @@ pub enum DeoptReason {
     ArrayStore,
     /// An array of references or values was not of a layout seen so far.
     ArrayLayout,
+    /// A reference that met values where paths join was not of their class.
+    ValueClass,
     /// A receiver did not implement the interface of its call.
     InterfaceCheck,
     /// A branch or handler ran for the first time.

@@ -192,18 +192,25 @@ impl Builder<'_> {
             return Ok(());
         }
         let lock = match protection {
-            Protection::Sequence(offset) => {
-                Some(self.stateful(Op::SequenceAcquire, Some(Kind::Int), &[place.address[0], offset], Progress::Before))
-            }
+            Protection::Sequence(offset) => Some(self.begin_writing(place.address[0], offset)),
             _ => None,
         };
         parts.iter().zip(words).for_each(|(&part, word)| self.store(place.access(part), &place.address, word));
-        if let Some(lock) = lock {
-            let odd = self.load(LOCK, &[lock], RefType::ANY);
+        if let Some((lock, odd)) = lock {
             let even = self.binary_with(BinaryOp::Add, odd, 1);
             self.store(LOCK, &[lock], even);
         }
         Ok(())
+    }
+
+    /// Gives the sequence lock and its odd count. Counting on from a register keeps a loop of stores from waiting for
+    /// the lock's own round trips through memory.
+    fn begin_writing(&mut self, holder: Value, offset: Value) -> (Value, Value) {
+        let lock = self.stateful(Op::SequenceAcquire, Some(Kind::Int), &[holder, offset], Progress::Before);
+        let count = self.load(LOCK, &[lock], RefType::ANY);
+        let odd = self.binary_with(BinaryOp::Or, count, 1);
+        self.store(LOCK, &[lock], odd);
+        (lock, odd)
     }
 
     fn extract(&mut self, word: Value, offset: u32, ty: BasicType) -> Value {

@@ -309,7 +309,7 @@ pub enum Op {
     Fence(bool),
     /// `(base, offset)`: the address of the sequence lock of a flat value.
     SequenceLock,
-    /// `(base, offset)`: the same, and makes it odd.
+    /// `(base, offset)`: the same, once no other thread can write there. That may have made it odd.
     SequenceAcquire,
     /// `(object)`: keeps it reachable until here.
     KeepAlive,

@@ -96,7 +96,7 @@ fn place_to_bet(graph: &Graph, host: &dyn Host, phi: Value, index: usize) -> Opt
     let nodes = graph[graph[graph[phi].block?].predecessors[index]].nodes.iter().rev().copied();
     let mut repeatable = nodes.take_while(|&node| !graph[node].op.has_side_effect());
     let place = repeatable.find(|&node| matches!(graph[node].op, Op::LoopEntry | Op::Checkpoint))?;
-    (host.failures(graph[place].site, DeoptReason::ClassCheck) == 0).then_some(place)
+    (host.failures(graph[place].site, DeoptReason::ValueClass) == 0).then_some(place)
 }
 
 /// Guards that an input of `phi` is of `class`. It may be null too, except on the way into a loop.
@@ -104,7 +104,7 @@ fn bet_on_input(graph: &mut Graph, host: &dyn Host, phi: Value, index: usize, cl
     let (input, place) = (graph[phi].args[index], place_to_bet(graph, host, phi, index).expect("it was classified"));
     let (model, block) = (graph[place].clone(), graph[place].block.expect("it is in a block"));
     let guard = |graph: &mut Graph, left: Value, test: Test, right: Value| {
-        let op = Op::Guard(test, DeoptReason::ClassCheck);
+        let op = Op::Guard(test, DeoptReason::ValueClass);
         graph.insert_last(block, Node { op, args: [left, right][..].into(), ..model.clone() });
     };
     let (null, expected) = (graph.null(), graph.class(class));

@@ -257,9 +257,9 @@ fn an_erased_loop_bets_on_the_class_that_it_starts_with() {
         v0 = Parameter(0)
         v1 = Parameter(1)
         LoopEntry
-        Guard(Ne, class_check) v0, null
+        Guard(Ne, value_class) v0, null
         v2 = ClassOf v0
-        Guard(Eq, class_check) v2, @0
+        Guard(Eq, value_class) v2, @0
         v3 = Load(Int +8) v0
         v4 = Load(Int +12) v0
         Jump -> b1
@@ -291,6 +291,6 @@ fn an_erased_loop_bets_on_the_class_that_it_starts_with() {
 
 #[test]
 fn an_erased_loop_that_lost_that_bet_boxes_in_each_pass() {
-    let ir = World::of("f Object int -> Object", ERASED_FOLD).having_failed(report::DeoptReason::ClassCheck, 1).ir();
+    let ir = World::of("f Object int -> Object", ERASED_FOLD).having_failed(report::DeoptReason::ValueClass, 1).ir();
     assert!(ir.contains("New(Point)") && !ir.contains("unboxed"), "{ir}");
 }

@@ -52,7 +52,7 @@ impl Lowering<'_> {
             e.mov(Size::Dword, SCRATCH, THREAD.at(offset_of!(ThreadContext, thin_lock)));
             e.alu(Alu::Cmp, Size::Dword, SCRATCH, writer);
             e.jump_if(Cc::NE, contested);
-            e.alu_immediate(Alu::Add, Size::Dword, sequence, 1);
+
             e.bind(done);
         });
     }

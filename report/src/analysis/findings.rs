@@ -87,7 +87,7 @@ fn remedy(reason: DeoptReason) -> &'static str {
         R::NullValue | R::NullCheck => {
             "Use a value that stands for \"none\" in place of null, or let a null through while warming up."
         }
-        R::ClassCheck | R::ArrayStore | R::ArrayLayout | R::InterfaceCheck | R::Assumption => {
+        R::ClassCheck | R::ArrayStore | R::ArrayLayout | R::ValueClass | R::InterfaceCheck | R::Assumption => {
             "New classes keep arriving. Use them all while warming up, or give each kind of object a loop of its own."
         }
         R::RangeCheck | R::DivisionByZero | R::LoopPredicate => {

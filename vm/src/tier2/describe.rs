@@ -165,7 +165,7 @@ fn keeps_finals(field: &Field) -> bool {
     let is_trusted_library = is_library
         && matches!(
             holder.package_name(),
-            "java/lang" | "java/lang/invoke" | "java/lang/reflect" | "jdk/internal/reflect"
+            "java/lang" | "java/lang/invoke" | "java/lang/reflect" | "java/util/stream" | "jdk/internal/reflect"
         );
     // The module system keeps reflection out of these, and they are not deserialized in place.
     let is_optional = is_library && holder.name.starts_with("java/util/Optional");

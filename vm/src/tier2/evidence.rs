@@ -125,6 +125,7 @@ impl Witness<'_> {
                 self.classes().unwrap_or_else(|| ("an object has the class seen so far".into(), operands()))
             }
             R::ArrayLayout => ("the array has a layout seen so far".into(), operands()),
+            R::ValueClass => fixed("a reference is of the value class that it meets here", "it is not"),
             R::InterfaceCheck => ("the receiver implements the interface".into(), operands()),
             R::ArrayStore => ("the array accepts the element".into(), operands()),
             R::Unreached => self.path_taken().unwrap_or_else(|| ("this throws nothing".into(), operands())),
