@@ -99,6 +99,8 @@ bitflags::bitflags! {
         const OBJECT_ARRAY = 1 << 2;
         const FLAT_ARRAY = 1 << 3;
         const NULL_RESTRICTED_ARRAY = 1 << 4;
+        /// Either of the ways in which an array of objects is not one of plain, nullable references.
+        const SPECIAL_LAYOUT = Self::FLAT_ARRAY.bits() | Self::NULL_RESTRICTED_ARRAY.bits();
         /// A subclass of `java.lang.ref.Reference`.
         const WEAK = 1 << 5;
         /// Instances are registered for finalization, so only the runtime allocates them.

@@ -13,7 +13,6 @@ use crate::metadata::Progress;
 
 const MOST_FLAT_LAYOUTS_INLINED: usize = 4;
 const MOST_COPIED_INLINE: i64 = 8;
-pub(super) const SPECIAL_LAYOUTS: ClassFlags = ClassFlags::FLAT_ARRAY.union(ClassFlags::NULL_RESTRICTED_ARRAY);
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -82,7 +81,7 @@ impl Builder<'_> {
                 }
                 builder.when(arms, is_expected, 0.5, |builder| access(builder, Layout::Exactly(class)))?;
             }
-            let is_plain = builder.lacks_flags(array, SPECIAL_LAYOUTS);
+            let is_plain = builder.lacks_flags(array, ClassFlags::SPECIAL_LAYOUT);
             if bets {
                 builder.guard(is_plain, DeoptReason::ArrayLayout)?;
             } else {
@@ -97,7 +96,7 @@ impl Builder<'_> {
     /// The layouts other than plain references that get a path of their own, and whether no other has been seen.
     fn special_layouts(&self, array: Value, profile: &Profile) -> (Vec<ClassId>, bool) {
         let bound = self.class_type(array).class;
-        let is_special = |class: &ClassId| self.host.class(*class).flags.intersects(SPECIAL_LAYOUTS);
+        let is_special = |class: &ClassId| self.host.class(*class).flags.intersects(ClassFlags::SPECIAL_LAYOUT);
         let is_possible = |class: &ClassId| bound.is_none_or(|bound| self.host.is_subtype(*class, bound));
         let mut layouts: Vec<_> =
             profile.classes.iter().map(|seen| seen.0).filter(is_special).filter(is_possible).collect();

@@ -111,7 +111,7 @@ impl Builder<'_> {
                     return Ok(Some(no));
                 }
                 builder.unless_null(arms, base, None, Some(no))?;
-                let is_plain = builder.lacks_flags(base, ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY);
+                let is_plain = builder.lacks_flags(base, ClassFlags::SPECIAL_LAYOUT);
                 Ok(Some(builder.truth(is_plain.negated(&builder.graph))))
             })?
         };

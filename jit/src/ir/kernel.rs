@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 
 use super::{Math, Test};
 
+/// The width of an AVX2 register.
+pub const VECTOR_BYTES: u32 = 32;
+
 /// The position of a step, which stands for its result.
 pub type Lanes = usize;
 

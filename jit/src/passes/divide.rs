@@ -32,9 +32,10 @@ pub fn run(graph: &mut Graph, _: &dyn Host) -> bool {
     changed
 }
 
-struct Expansion<'a> {
-    graph: &'a mut Graph,
-    block: Block,
+/// Appends to a block whose nodes are being put back one by one.
+pub struct Expansion<'a> {
+    pub graph: &'a mut Graph,
+    pub block: Block,
 }
 
 impl Expansion<'_> {
@@ -57,32 +58,49 @@ impl Expansion<'_> {
         let log = u64::from(magnitude.next_power_of_two().trailing_zeros());
         let sign_bit = if kind == Kind::Int { 31 } else { 63 };
         let reciprocal = ((1u128 << (sign_bit + log)) / u128::from(magnitude) + 1) as u64;
-        let mut quotient = if magnitude.is_power_of_two() {
+        let quotient = if magnitude.is_power_of_two() {
             // A negative dividend is first raised by one less than the divisor, so that the shift rounds it up.
             let sign = self.with(BinaryOp::Shr, dividend, sign_bit);
             let bias = self.with(BinaryOp::Ushr, sign, sign_bit + 1 - log);
             let raised = self.binary(BinaryOp::Add, dividend, bias);
             self.with(BinaryOp::Shr, raised, log)
         } else if kind == Kind::Int {
-            let wide = self.emit(Op::Convert(BasicType::Long), Kind::Long, &[dividend]);
-            let product = self.with(BinaryOp::Mul, wide, reciprocal);
-            let floor = self.with(BinaryOp::Shr, product, sign_bit + log);
-            self.emit(Op::Convert(BasicType::Int), kind, &[floor])
+            let (reciprocal, shift) = (self.graph.long(reciprocal as i64), self.graph.int((sign_bit + log) as i32));
+            self.int_quotient(dividend, reciprocal, shift)
         } else {
             // The reciprocal needs 64 bits, so as a signed factor it is short by 2^64.
             let factor = self.graph.constant(kind, reciprocal);
             let high = self.emit(Op::Math(Math::MultiplyHigh), kind, &[dividend, factor]);
             let corrected = self.binary(BinaryOp::Add, high, dividend);
-            self.with(BinaryOp::Shr, corrected, log - 1)
+            let floor = self.with(BinaryOp::Shr, corrected, log - 1);
+            self.round_to_zero(dividend, floor)
         };
-        if Range::of(self.graph, dividend).low < 0 && !magnitude.is_power_of_two() {
-            let sign = self.with(BinaryOp::Shr, dividend, sign_bit);
-            quotient = self.binary(BinaryOp::Sub, quotient, sign);
-        }
         if self.graph[node].op == Op::Binary(BinaryOp::Rem) {
-            let multiple = self.with(BinaryOp::Mul, quotient, magnitude);
-            return self.binary(BinaryOp::Sub, dividend, multiple);
+            let magnitude = self.graph.constant(kind, magnitude);
+            return self.remainder(dividend, magnitude, quotient);
         }
         if divisor < 0 { self.emit(Op::Math(Math::Negate), kind, &[quotient]) } else { quotient }
+    }
+
+    /// Divides by the positive number whose reciprocal, scaled by `shift` bits and rounded up, is given.
+    pub fn int_quotient(&mut self, dividend: Value, reciprocal: Value, shift: Value) -> Value {
+        let wide = self.emit(Op::Convert(BasicType::Long), Kind::Long, &[dividend]);
+        let product = self.binary(BinaryOp::Mul, wide, reciprocal);
+        let floor = self.binary(BinaryOp::Shr, product, shift);
+        let floor = self.emit(Op::Convert(BasicType::Int), Kind::Int, &[floor]);
+        self.round_to_zero(dividend, floor)
+    }
+
+    fn round_to_zero(&mut self, dividend: Value, floor: Value) -> Value {
+        if Range::of(self.graph, dividend).low >= 0 {
+            return floor;
+        }
+        let sign = self.with(BinaryOp::Shr, dividend, if self.graph.kind(dividend) == Kind::Int { 31 } else { 63 });
+        self.binary(BinaryOp::Sub, floor, sign)
+    }
+
+    pub fn remainder(&mut self, dividend: Value, divisor: Value, quotient: Value) -> Value {
+        let multiple = self.binary(BinaryOp::Mul, quotient, divisor);
+        self.binary(BinaryOp::Sub, dividend, multiple)
     }
 }

@@ -4,13 +4,14 @@
 //! wrap around alike. An `int` division by an invariant becomes a multiplication by its reciprocal, as in `divide`,
 //! on the bet that the divisor is positive.
 
-use classfile::{BasicType, BinaryOp, Kind};
+use classfile::{BinaryOp, Kind};
 use report::{Action, DeoptReason};
 
+use super::divide::Expansion;
 use super::guards::predicate;
 use super::induction::{Inductions, Prologue};
 use super::licm::{COMMON_SHARE, may_anticipate};
-use crate::analysis::{Cfg, Range};
+use crate::analysis::Cfg;
 use crate::host::Host;
 use crate::ir::{Comparison, Graph, Math, Op, StateId, Test, Value};
 
@@ -107,21 +108,10 @@ fn multiply_instead(mut before: Prologue, cfg: &Cfg, index: usize, node: Value, 
     let graph = before.graph;
     let position = graph[block].nodes.iter().position(|&other| other == node)?;
     let rest = graph[block].nodes.split_off(position);
-    let (may_be_negative, thirty_one) = (Range::of(graph, dividend).low < 0, graph.int(31));
     let wants_remainder = graph[node].op == Op::Binary(BinaryOp::Rem);
-    let mut emit = |op: Op, kind: Kind, args: &[Value]| graph.append(block, graph.node(op, Some(kind), args));
-    let wide = emit(Op::Convert(BasicType::Long), Kind::Long, &[dividend]);
-    let product = emit(Op::Binary(BinaryOp::Mul), Kind::Long, &[wide, reciprocal]);
-    let floor = emit(Op::Binary(BinaryOp::Shr), Kind::Long, &[product, shift]);
-    let mut result = emit(Op::Convert(BasicType::Int), Kind::Int, &[floor]);
-    if may_be_negative {
-        let sign = emit(Op::Binary(BinaryOp::Shr), Kind::Int, &[dividend, thirty_one]);
-        result = emit(Op::Binary(BinaryOp::Sub), Kind::Int, &[result, sign]);
-    }
-    if wants_remainder {
-        let multiple = emit(Op::Binary(BinaryOp::Mul), Kind::Int, &[result, divisor]);
-        result = emit(Op::Binary(BinaryOp::Sub), Kind::Int, &[dividend, multiple]);
-    }
+    let mut expansion = Expansion { graph, block };
+    let quotient = expansion.int_quotient(dividend, reciprocal, shift);
+    let result = if wants_remainder { expansion.remainder(dividend, divisor, quotient) } else { quotient };
     graph[block].nodes.extend(&rest[1..]);
     Some(result)
 }

@@ -53,7 +53,6 @@ fn check_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) ->
 /// Does a `System.arraycopy` that neither throws nor allocates. Otherwise gives false, and the copy is still to do.
 #[inline]
 pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) -> bool {
-    let special = ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY;
     let fits = |array: Obj, start: i32| start as usize + length as usize <= array.length();
     let is_own_flat = || {
         source
@@ -62,7 +61,7 @@ pub fn try_copy(source: Obj, from: i32, destination: Obj, to: i32, length: i32) 
             .zip(Thread::current())
             .is_some_and(|(slot, thread)| values::is_private(thread, slot))
     };
-    let holds_objects = |array: Obj| array.has(ClassFlags::OBJECT_ARRAY) && !array.has(special);
+    let holds_objects = |array: Obj| array.has(ClassFlags::OBJECT_ARRAY) && !array.has(ClassFlags::SPECIAL_LAYOUT);
     let are_alike = match source.class_id() == destination.class_id() {
         true => (source.has(ClassFlags::ARRAY) && !source.has(ClassFlags::FLAT_ARRAY)) || is_own_flat(),
         false => holds_objects(source) && holds_objects(destination),
@@ -148,7 +147,7 @@ fn copy_one_by_one(
     (destination, to): (Handle, usize),
     length: usize,
 ) -> Result<()> {
-    let holds_references = |array: Handle| !array.obj().has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY);
+    let holds_references = |array: Handle| !array.obj().has(ClassFlags::SPECIAL_LAYOUT);
     let boxes = holds_references(destination) && source.obj().is_instance_of(destination.obj().class_id());
     let mut done = 0;
     loop {

@@ -112,7 +112,7 @@ impl Site<'_> {
 
     fn element(&self, array: Reg, index: i32) -> Result<(Obj, usize)> {
         let array = self.non_null(array)?;
-        let is_special = array.has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY);
+        let is_special = array.has(ClassFlags::SPECIAL_LAYOUT);
         if is_special && self.op.saw_several_classes() && array.class().outlasts(Some(self.method.holder())) {
             self.method.tier2.tiering().note_layout(self.method.running_code().pc_of(self.op), array.class_id());
         }

@@ -226,9 +226,7 @@ impl Machine<'_> {
         if ty == BasicType::Ref {
             self.op.note_class(array.class_id());
         }
-        if index >= array.length()
-            || ty == BasicType::Ref && array.has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY)
-        {
+        if index >= array.length() || ty == BasicType::Ref && array.has(ClassFlags::SPECIAL_LAYOUT) {
             return Err(Detour::General);
         }
         Ok((array, array.at(ARRAY_BASE) + index * size_of_type(ty) as usize))

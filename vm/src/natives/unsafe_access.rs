@@ -207,7 +207,7 @@ impl Place {
             let cell = self.offset.checked_sub(SPECIAL_FIELD as usize).filter(|cell| ROOTS.contains(cell))?;
             return Some(Special::NullRestrictedStatic(Address(cell)));
         };
-        if base.has(ClassFlags::FLAT_ARRAY | ClassFlags::NULL_RESTRICTED_ARRAY) {
+        if base.has(ClassFlags::SPECIAL_LAYOUT) {
             return Some(Special::Element(base, (self.offset - ARRAY_BASE as usize) / REFERENCE_SIZE));
         }
         if self.offset & SPECIAL_FIELD as usize == 0 || base.has(ClassFlags::ARRAY) {

@@ -11,10 +11,11 @@ use super::Attempt;
 use super::streams::Streams;
 use crate::abi::size_of_type;
 use crate::analysis::{Cfg, Range};
-use crate::ir::{Block, Comparison, Graph, Kernel, Lanes, Math, Op, Reduction, Step, Test, Value, VectorOp, is_float};
+use crate::ir::{
+    Block, Comparison, Graph, Kernel, Lanes, Math, Op, Reduction, Step, Test, VECTOR_BYTES, Value, VectorOp, is_float,
+};
 use crate::passes::induction::{Counted, Inductions};
 
-const VECTOR_BYTES: u32 = 32;
 const MOST_REDUCTIONS: usize = 3;
 
 pub struct Translation {
@@ -221,7 +222,8 @@ impl Translator<'_> {
     }
 
     fn arithmetic(&self, value: Value) -> Option<VectorOp> {
-        use {BinaryOp::*, Math::*};
+        use BinaryOp::*;
+        use Math::*;
         let (graph, node) = (self.graph, &self.graph[value]);
         let (from, to) = (graph.kind(*node.args.first()?), node.kind?);
         let is_narrow = |&arg: &Value| Range::of_type(BasicType::Int).contains(Range::of(graph, arg));

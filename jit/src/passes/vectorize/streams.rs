@@ -13,7 +13,7 @@ use report::Action;
 use super::Attempt;
 use crate::abi::size_of_type;
 use crate::analysis::{Cfg, Linear};
-use crate::ir::{Graph, Op, Place, Region, Test, Value};
+use crate::ir::{Access, Graph, Op, Place, Region, Test, Value};
 use crate::passes::address::element_of;
 use crate::passes::induction::{Inductions, Prologue};
 
@@ -32,6 +32,17 @@ pub struct Stream {
     first: Linear,
     element_size: i64,
     pub step: i32,
+}
+
+/// A load or a store, before its stream's first index is settled.
+struct Found {
+    node: Value,
+    access: Access,
+    /// The offset of a leaf in its flat element.
+    within: Option<u32>,
+    stream: usize,
+    /// The constant part of its first index.
+    constant: i128,
 }
 
 /// One access, or all the stores to one record.
@@ -86,20 +97,20 @@ impl Streams {
             }
             let constant = first.constant;
             let stream = streams.add(Stream { array, region, first, element_size, step: step as i32 });
-            found.push((node, access, within, stream, constant));
+            found.push(Found { node, access, within, stream, constant });
         }
         if streams.list.len() > MOST_STREAMS {
             return Err(Action::ScalarAccess);
         }
         // From each pointer to the start of what is accessed.
-        let start_of = |&(_, access, within, stream, constant): &(_, crate::ir::Access, Option<u32>, usize, i128)| {
+        let start_of = |&Found { access, within, stream, constant, .. }: &Found| {
             let Stream { first, element_size, .. } = &streams.list[stream];
             let distance = (constant - first.constant) as i64 * element_size;
             i32::try_from(distance + i64::from(access.offset) - i64::from(within.unwrap_or(0))).ok()
         };
         let starts: Vec<i32> = found.iter().map(start_of).collect::<Option<_>>().ok_or(Action::ScalarAccess)?;
-        for (order, (&(node, access, within, stream, _), &start)) in found.iter().zip(&starts).enumerate() {
-            let lowest = found.iter().zip(&starts).filter(|other| other.0.3 == stream).map(|other| *other.1).min();
+        for (order, (&Found { node, access, within, stream, .. }, &start)) in found.iter().zip(&starts).enumerate() {
+            let lowest = found.iter().zip(&starts).filter(|other| other.0.stream == stream).map(|other| *other.1).min();
             let length = streams.list[stream].step.abs().max(1);
             let record = start - (start - lowest.unwrap_or(start)) % length;
             let place = Place { stream, record, offset: (start - record) as u32 + within.unwrap_or(0), ty: access.ty };

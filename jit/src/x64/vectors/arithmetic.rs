@@ -6,6 +6,7 @@ use super::program::{Instruction, Operand, Program, Vector};
 use crate::abi::size_of_type;
 use crate::ir::{Math, Test, VectorOp, is_float};
 use crate::x64::assembler::{Prefix, Vex};
+use crate::x64::floats;
 
 /// A 256-bit instruction with the usual prefix.
 pub const fn packed(map: u8, opcode: u8) -> Vex {
@@ -25,9 +26,7 @@ const BROADCAST_QWORD: Vex = packed(2, 0x59);
 const MULTIPLY_UNSIGNED_HALVES: Vex = packed(1, 0xf4);
 const MULTIPLY_SIGNED_HALVES: Vex = packed(2, 0x28);
 const AND_NOT: Vex = packed(1, 0xdf);
-const FLOAT_COMPARE: u8 = 0xc2;
-const FLOAT_MIN: u8 = 0x5d;
-const FLOAT_MAX: u8 = 0x5f;
+
 const UNORDERED: u8 = 3;
 
 impl Program {
@@ -65,10 +64,7 @@ impl Program {
             And => packed(1, 0xdb),
             Or => packed(1, 0xeb),
             Xor => packed(1, 0xef),
-            Add if is_float => floating(ty, 0x58),
-            Sub if is_float => floating(ty, 0x5c),
-            Mul if is_float => floating(ty, 0x59),
-            Div => floating(ty, 0x5e),
+            _ if is_float => floating(ty, floats::opcode_of(op).expect("it is arithmetic")),
             Add => packed(1, by_size(ty, [0xfc, 0xfd, 0xfe, 0xd4])),
             Sub => packed(1, by_size(ty, [0xf8, 0xf9, 0xfa, 0xfb])),
             Mul if is_long => return self.multiply_longs(a, b),
@@ -82,7 +78,7 @@ impl Program {
             Shl => Vex { wide: is_long, ..packed(2, 0x47) },
             Shr => packed(2, 0x46),
             Ushr => Vex { wide: is_long, ..packed(2, 0x45) },
-            Rem | Compare | CompareNanGreater => unreachable!("{op:?} is not vectorized"),
+            Div | Rem | Compare | CompareNanGreater => unreachable!("{op:?} is not vectorized"),
         };
         self.pair(vex, a, b)
     }
@@ -121,13 +117,13 @@ impl Program {
     }
 
     fn compare_floats(&mut self, ty: BasicType, a: Vector, b: Vector, predicate: u8) -> Vector {
-        self.with_immediate(floating(ty, FLOAT_COMPARE), Some(a), Operand::Vector(b), predicate)
+        self.with_immediate(floating(ty, floats::COMPARE_MASK), Some(a), Operand::Vector(b), predicate)
     }
 
     fn compare(&mut self, test: Test, ty: BasicType, a: Vector, b: Vector) -> Vector {
         use Test::*;
         if is_float(ty.kind()) {
-            return self.compare_floats(ty, a, b, crate::x64::floats::predicate(test));
+            return self.compare_floats(ty, a, b, floats::predicate(test));
         }
         let is_long = ty == BasicType::Long;
         match test {
@@ -159,7 +155,7 @@ impl Program {
             }
             _ => {
                 // Of two zeroes the processor gives the second, so both orders together have both signs.
-                let vex = floating(ty, if is_min { FLOAT_MIN } else { FLOAT_MAX });
+                let vex = floating(ty, if is_min { floats::MIN } else { floats::MAX });
                 let (one, other) = (self.pair(vex, a, b), self.pair(vex, b, a));
                 let ordered = self.binary(if is_min { BinaryOp::Or } else { BinaryOp::And }, ty, one, other);
                 let (is_nan, nan) = (self.compare_floats(ty, a, b, UNORDERED), self.binary(BinaryOp::Add, ty, a, b));
@@ -186,7 +182,7 @@ impl Program {
                 self.extremum(false, ty, a, negated)
             }
             Math::Min | Math::Max => self.extremum(op == Math::Min, ty, a, args[1]),
-            Math::Sqrt => self.unary(floating(ty, 0x51), Operand::Vector(a)),
+            Math::Sqrt => self.unary(floating(ty, floats::SQRT), Operand::Vector(a)),
             Math::Rint | Math::Floor | Math::Ceil => {
                 let mode = u8::from(op == Math::Floor) | u8::from(op == Math::Ceil) << 1;
                 self.with_immediate(packed(3, 0x09), None, Operand::Vector(a), 8 | mode)
@@ -230,7 +226,7 @@ impl Program {
         // The processor gives the least integer for everything out of range.
         if ty == BasicType::Double {
             let most = self.constant(ty, f64::from(i32::MAX).to_bits());
-            let clamped = self.pair(floating(ty, FLOAT_MIN), number, most);
+            let clamped = self.pair(floating(ty, floats::MIN), number, most);
             return self.unary(packed(1, 0xe6), Operand::Vector(clamped));
         }
         let beyond = self.constant(ty, (i32::MAX as f32).to_bits().into());

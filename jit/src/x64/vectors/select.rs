@@ -10,10 +10,9 @@ use super::arithmetic::{by_size, packed};
 use super::program::{Instruction, Operand, Phase, Program, Vector};
 use super::shuffle::{BLEND, LOAD, Picks, SLOTS, STORE};
 use crate::abi::size_of_type;
-use crate::ir::{Kernel, Lanes, Math, Place, Step, VectorOp, is_float};
+use crate::ir::{Kernel, Lanes, Math, Place, Step, VECTOR_BYTES, VectorOp, is_float};
 use crate::x64::assembler::{Prefix, Vex};
 
-const VECTOR_BYTES: i32 = 32;
 const STORE_QWORD: Vex = Vex::new(Prefix::P66, 1, 0xd6);
 const FROM_GENERAL: Vex = Vex::new(Prefix::P66, 1, 0x6e);
 const TO_GENERAL: Vex = Vex::new(Prefix::P66, 1, 0x7e);
@@ -202,7 +201,7 @@ impl Selector<'_> {
     /// The `position`th vector of the records that these passes go through.
     fn memory(&self, place: Place, position: usize) -> Operand {
         let behind = self.kernel.streams[place.stream].min(0) * (self.kernel.width as i32 - 1);
-        Operand::Memory { stream: place.stream, offset: place.record + behind + position as i32 * VECTOR_BYTES }
+        Operand::Memory { stream: place.stream, offset: place.record + behind + position as i32 * VECTOR_BYTES as i32 }
     }
 
     fn load(&mut self, place: Place, ty: BasicType, mask: Option<Lanes>) -> Vectors {
