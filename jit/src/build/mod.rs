@@ -135,7 +135,7 @@ impl<'a> Builder<'a> {
         let request = self.request;
         let method = self.host.method(request.method);
         self.graph.result = request.convention.result.clone();
-        let arguments: Vec<Value> = request.convention.parameters.iter().map(|p| self.parameter(p)).collect();
+        let mut arguments: Vec<Value> = request.convention.parameters.iter().map(|p| self.parameter(p)).collect();
         let flow = Rc::new(Flow::of(self.host, request.method, body, start));
         self.enter(method.clone(), body, flow, start);
         if let Some(osr) = &request.osr {
@@ -145,11 +145,15 @@ impl<'a> Builder<'a> {
                 return;
             }
         } else {
-            for (index, (&argument, declared)) in arguments.iter().zip(&method.parameters).enumerate() {
-                if matches!(self.graph[argument].op, Op::Parameter(_)) {
+            for (index, (argument, declared)) in arguments.iter_mut().zip(&method.parameters).enumerate() {
+                let passed = self.graph[*argument].ty;
+                if declared.class.is_some_and(|class| passed.is_instance(self.host, class) == Some(false)) {
+                    // The caller knew it to be of two unrelated classes, which only null is.
+                    *argument = self.graph.null();
+                } else if matches!(self.graph[*argument].op, Op::Parameter(_)) {
                     let non_null = index == 0 && !method.flags.contains(MethodFlags::STATIC);
                     let declared = RefType { non_null, ..RefType::within(self.host, declared.class) };
-                    self.graph[argument].ty = declared.and(self.host, self.graph[argument].ty);
+                    self.graph[*argument].ty = declared.and(self.host, passed);
                 }
             }
             self.bind_arguments(&arguments);

@@ -7,8 +7,8 @@
 use classfile::Kind;
 use hashbrown::{HashMap, HashSet};
 
-use super::compute_last;
 use super::scalarize::take_apart;
+use super::{clean, compute_last, cse};
 use crate::abi::{ClassId, Leaf};
 use crate::host::Host;
 use crate::ir::{Block, Graph, Op, Region, Test, Union, Value};
@@ -33,6 +33,10 @@ pub fn run(graph: &mut Graph, host: &dyn Host) -> bool {
     let webs = seeds.into_iter().filter_map(|seed| Web::around(graph, host, &users, seed, &mut seen));
     let webs: Vec<Web> = webs.filter(|web| web.pays(graph, &users)).collect();
     webs.iter().for_each(|web| web.split(graph, host));
+    if !webs.is_empty() {
+        clean(graph);
+        cse::fold(graph, host);
+    }
     !webs.is_empty()
 }
 

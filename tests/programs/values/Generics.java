@@ -52,6 +52,23 @@ public class Generics {
         }
     }
 
+    static final class Label { int size = 4; }
+
+    static int visits;
+
+    static int size(A before, Label label, A after, int depth) {
+        visits++;
+        int size = label == null ? -1 : label.size;
+        return depth > 0 ? size(before, label, after, depth - 1) : size;
+    }
+
+    static A noA() { return null; }
+
+    static Label noLabel() { return null; }
+
+    /** One null is both an A and a Label. */
+    static int sizeOfNothing() { return size(noA(), noLabel(), noA(), 5); }
+
     public static void main(String[] args) {
         var as = new Shelf<>(new A[5]);
         var restricted = new Shelf<>(Values.newNullRestrictedArray(A.class, 5, new A(0, 0)));
@@ -98,5 +115,9 @@ public class Generics {
         A moving = new A(1, 2);
         for (int n = 0; n < 40_000; n++) moving = steps.get(n % 7).apply(moving);
         System.out.println(moving);
+
+        int sizes = 0;
+        for (int n = 0; n < 4000; n++) sizes += size(kept, new Label(), kept, 3) + sizeOfNothing();
+        System.out.println(sizes);
     }
 }
