@@ -46,6 +46,25 @@ public class CiphersAndSums {
         System.out.println(mode + " " + keyLength + ": " + hash + " failures=" + failures);
     }
 
+    static void chacha(boolean isAuthenticated) throws Exception {
+        int hash = 0;
+        for (int length = 0; length < 3000; length += 7) {
+            byte[] key = bytes(32), nonce = bytes(12), plain = bytes(length);
+            // Some counters soon wrap round.
+            var spec = isAuthenticated ? new IvParameterSpec(nonce) : new ChaCha20ParameterSpec(nonce, length % 41 - 30);
+            Cipher cipher = Cipher.getInstance(isAuthenticated ? "ChaCha20-Poly1305" : "ChaCha20");
+            cipher.init(Cipher.ENCRYPT_MODE, new SecretKeySpec(key, "ChaCha20"), spec);
+            if (isAuthenticated) {
+                // All ones make every carry of the sum.
+                byte[] extra = new byte[length];
+                Arrays.fill(extra, (byte) -(length % 2));
+                cipher.updateAAD(extra);
+            }
+            hash = hash * 31 + Arrays.hashCode(inPieces(cipher, plain));
+        }
+        System.out.println("ChaCha20 " + isAuthenticated + ": " + hash);
+    }
+
     public static void main(String[] args) throws Exception {
         for (String mode : List.of("ECB/PKCS5Padding", "CBC/PKCS5Padding", "CTR/NoPadding", "CFB/NoPadding", "GCM/NoPadding")) {
             for (int keyLength = 16; keyLength <= 32; keyLength += 8) cipher(mode, keyLength);
@@ -66,5 +85,7 @@ public class CiphersAndSums {
             }
             System.out.println(sum.getValue() + " " + HexFormat.of().formatHex(digest.digest()));
         }
+        chacha(false);
+        chacha(true);
     }
 }

@@ -3,9 +3,10 @@
 //! A routine needs no frame: it neither throws nor reaches a safepoint. Where it would have to, it declines
 //! before changing anything, and the real method runs. So each method works without its routine.
 
+mod aes;
 mod arrays;
 mod big_integers;
-mod ciphers;
+mod chacha_poly;
 mod digests;
 mod math;
 mod objects;
@@ -29,8 +30,17 @@ pub struct Routine {
 /// The routines for the methods of a boot class.
 pub fn of_class(name: &str) -> &'static [Routine] {
     let is_supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
-    let areas =
-        [strings::of, arrays::of, sorting::of, objects::of, math::of, big_integers::of, digests::of, ciphers::of];
+    let areas = [
+        strings::of,
+        arrays::of,
+        sorting::of,
+        objects::of,
+        math::of,
+        big_integers::of,
+        digests::of,
+        aes::of,
+        chacha_poly::of,
+    ];
     areas.iter().find_map(|of| of(name)).filter(|_| is_supported).unwrap_or_default()
 }
 
@@ -97,7 +107,7 @@ conversions!(IntoWord into_word(self: Self) -> u64 {
 macro_rules! routines {
     ($($effect:ident $name:literal $descriptor:literal |$($parameter:ident: $ty:ty),*| $body:expr;)*) => {
         const { &[$({
-            // Only `ciphers` uses AES, and it checks for that.
+            // Only `aes` uses AES, and it checks for that.
             #[target_feature(enable = "avx2,bmi2,aes")]
             extern "C" fn function(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64) -> u64 {
                 let mut _words = [a, b, c, d, e, f].into_iter();
