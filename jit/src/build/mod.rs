@@ -340,9 +340,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Notes a class that the verifier or a cast vouches for.
+    /// Notes a class that the verifier or a cast vouches for. The null constant is shared by unrelated uses, so it
+    /// gets none.
     fn refine(&mut self, value: Value, class: Option<ClassId>) {
-        if class.is_some() && !self.graph[value].ty.exact {
+        if class.is_some() && !self.graph[value].ty.exact && self.graph.bits(value).is_none() {
             self.classes.insert(self.block, value, RefType::within(self.host, class));
         }
     }

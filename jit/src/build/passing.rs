@@ -64,8 +64,7 @@ impl Builder<'_> {
     }
 
     fn narrower_passing(&mut self, arg: Value, declared: Declared, is_dispatched: bool) -> Option<Passing> {
-        // The one null constant collects the types of all its uses.
-        let ty = Some(self.type_of(arg)).filter(|_| self.graph.bits(arg).is_none())?;
+        let ty = self.type_of(arg);
         if let Some(class) = ty.value_class(self.host) {
             return Passing::leaves(self.host, class, is_dispatched || !ty.non_null);
         }
