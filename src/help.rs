@@ -64,7 +64,7 @@ pub fn nearest(word: &str) -> Option<String> {
 
 /// An option's name without what people most often get wrong or add: hyphens, sign, case and value.
 fn stem(word: &str) -> String {
-    let name = word.strip_prefix("-XX:").unwrap_or(word).trim_start_matches(['-', '+']);
+    let name = word.trim_prefix("-XX:").trim_start_matches(['-', '+']);
     let value_start = |letter: char| letter == '=' || letter.is_ascii_digit() && name.starts_with(['X', 'x']);
     name.split(value_start).next().unwrap_or(name).to_lowercase()
 }

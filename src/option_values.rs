@@ -49,7 +49,7 @@ pub fn percentage(text: &str) -> Result<f64> {
 /// `-Xlog:selections:output:decorators:rotation`. Of HotSpot's many tags, `gc` and `class+load` have an equivalent.
 pub fn log(request: &mut Request, text: &str) -> Result<()> {
     let (selections, rest) = text.split_once(':').unwrap_or((text, ""));
-    let rest = rest.strip_prefix("file=").unwrap_or(rest);
+    let rest = rest.trim_prefix("file=");
     let output = match rest.strip_prefix('"') {
         Some(quoted) => quoted.split_once('"').context("the file name's quote is not closed")?.0,
         None => rest.split_once(':').map_or(rest, |(output, _)| output),

@@ -52,7 +52,7 @@ impl Words {
 /// is a backslash special: it escapes a character, or joins the next line on.
 fn split_file(text: &[u8]) -> Vec<OsString> {
     let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
-    let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied().peekable();
+    let mut bytes = text.trim_prefix("\u{feff}".as_bytes()).iter().copied().peekable();
     let mut splitter = Splitter::default();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -31,7 +31,7 @@ fn a_late_null_deoptimizes_and_the_method_is_compiled_again() {
     let (outcome, events) = Classes::from_file(LATE_NULL).run_logged(&["-Xbatch", "LateNull"]);
     outcome.matches_recording(&support::project(LATE_NULL));
     assert_eq!(events.first(), Some(&Event::Start { format: 1 }));
-    assert!(matches!(events.last(), Some(Event::Exit { allocated_bytes: 1.. })), "{:?}", events.last());
+    std::assert_matches!(events.last(), Some(Event::Exit { allocated_bytes: 1.. }));
     assert_recovers_from_a_null(&events);
 }
 

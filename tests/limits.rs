@@ -110,7 +110,7 @@ fn a_panic_in_the_compiler_costs_only_that_method_unless_the_ir_is_verified() {
     let panic = "-XX:CompileCommand=panic,Main::f";
     let (outcome, events) = classes.run_logged(&["-Xbatch", "-XX:-VerifyIR", panic, "Main"]);
     assert_eq!(outcome.success(), on_hotspot(&classes));
-    assert!(matches!(bailouts(&events)[..], [("Main.f", reason)] if reason.starts_with("the compiler failed")));
+    std::assert_matches!(bailouts(&events)[..], [("Main.f", reason)] if reason.starts_with("the compiler failed"));
     assert!(is_compiled(&events, "Main.g") && !is_compiled(&events, "Main.f"));
     let fatal = classes.run(&["-Xbatch", "-XX:+VerifyIR", panic, "Main"]);
     assert!(fatal.stderr.contains("compiling Main.f(I)I") && fatal.stderr.contains("has crashed"), "{fatal}");

@@ -115,7 +115,7 @@ fn what_is_left_has_a_reason() {
         .flatten();
     let held: Vec<_> =
         fields.filter_map(|field| Some((field.name.as_str(), field.flat, field.reason.as_deref()?))).collect();
-    assert!(matches!(held[..], [("flat", true, _), ("shared", false, "it is volatile")]), "{held:?}");
+    std::assert_matches!(held[..], [("flat", true, _), ("shared", false, "it is volatile")]);
 }
 
 #[test]

@@ -64,7 +64,7 @@ pub fn class_name(field_descriptor: &str) -> Option<&str> {
     if field_descriptor.starts_with('[') {
         return Some(field_descriptor);
     }
-    field_descriptor.strip_prefix('L')?.strip_suffix(';')
+    field_descriptor.strip_circumfix('L', ';')
 }
 
 /// The type as source code spells it: `[I` gives `int[]`.

@@ -167,8 +167,7 @@ impl<'a> Tester<'a> {
                 child.kill()?;
                 child.wait()?;
             }
-            let [stdout, stderr] =
-                [fs::read(stdout)?, fs::read(stderr)?].map(|it| String::from_utf8_lossy(&it).into_owned());
+            let [stdout, stderr] = [fs::read(stdout)?, fs::read(stderr)?].map(String::from_utf8_lossy_owned);
             let mut finished = split_outputs(&stdout);
             let is_clean = status.is_some_and(|status| status.success()) && finished.len() == rest.len();
             finished.truncate(rest.len() - usize::from(!is_clean));

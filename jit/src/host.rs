@@ -157,7 +157,7 @@ pub struct Profile {
     pub null_seen: bool,
     pub has_thrown: bool,
     /// Receivers, operands of type tests or arrays, with their counts, commonest first.
-    pub classes: SmallVec<[(ClassId, u32); 4]>,
+    pub classes: SmallVec<(ClassId, u32), 4>,
     /// The count of those that did not fit in `classes`.
     pub other_classes: u32,
 }
@@ -274,7 +274,7 @@ pub trait Host {
     fn is_concurrent(&self) -> bool;
     fn profile(&self, site: Site) -> Profile;
     /// Taken and not taken; for a switch, each case and then the default.
-    fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]>;
+    fn branch_counts(&self, site: Site) -> SmallVec<u32, 2>;
     fn parameter_null_seen(&self, method: MethodId, parameter: usize) -> bool;
     /// How often compiled code has lost this bet here.
     fn failures(&self, site: Site, reason: DeoptReason) -> u32;

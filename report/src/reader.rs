@@ -26,7 +26,7 @@ pub enum ReadError {
 pub fn visit_log(mut log: impl BufRead, visit: impl FnMut(Record)) -> Result<Option<String>, ReadError> {
     let mut first = Vec::new();
     log.by_ref().take(LONGEST_START).read_until(b'\n', &mut first)?;
-    let first = first.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&first);
+    let first = first.trim_prefix(BYTE_ORDER_MARK);
     let start: serde_json::Value = serde_json::from_slice(first).map_err(|_| ReadError::NotALog)?;
     match start["format"].as_u64().filter(|_| start["event"] == "start") {
         None => return Err(ReadError::NotALog),
@@ -78,7 +78,10 @@ mod tests {
         let log = r#"{"event":"weather","micros":1,"stack":[]}
             {"event":"deopt","micros":2,"compile_id":1,"method":"A.b","bci":0,"line":3,"reason":"new","extra":1}"#;
         let records = read(log.as_bytes()).unwrap();
-        assert!(matches!(records[..], [Record { micros: 2, event: Event::Deopt { reason: DeoptReason::Other, .. } }]));
+        std::assert_matches!(
+            records[..],
+            [Record { micros: 2, event: Event::Deopt { reason: DeoptReason::Other, .. } }]
+        );
     }
 
     #[test]

@@ -7,6 +7,9 @@
 #define JNI(function, ...) (*env)->function(env __VA_OPT__(,) __VA_ARGS__)
 #define NATIVE(type, name, ...) JNIEXPORT type JNICALL Java_Calls_##name(JNIEnv *env, jclass self, ##__VA_ARGS__)
 
+/* The JDK's own libraries import this from the VM. */
+int jio_snprintf(char *text, size_t size, const char *format, ...);
+
 static JavaVM *vm;
 static jclass calls;
 
@@ -76,12 +79,12 @@ NATIVE(jstring, dispatch, jobject object) {
     jclass box = JNI(GetObjectClass, object), base = JNI(GetSuperclass, box);
     jmethodID name = JNI(GetMethodID, base, "name", "()Ljava/lang/String;");
     char text[100];
-    snprintf(text, sizeof text, "%d %d %.2f %d %d %d %d %d",
-             JNI(GetStringLength, JNI(CallObjectMethod, object, name)),
-             JNI(GetStringLength, JNI(CallNonvirtualObjectMethod, object, base, name)),
-             JNI(CallFloatMethod, object, JNI(GetMethodID, box, "half", "()F")), JNI(IsAssignableFrom, box, base),
-             JNI(IsAssignableFrom, base, box), JNI(IsInstanceOf, object, base), JNI(IsVirtualThread, object),
-             JNI(IsSameObject, JNI(GetModule, box), JNI(GetModule, self)));
+    jio_snprintf(text, sizeof text, "%d %d %.2f %d %d %d %d %d",
+                 JNI(GetStringLength, JNI(CallObjectMethod, object, name)),
+                 JNI(GetStringLength, JNI(CallNonvirtualObjectMethod, object, base, name)),
+                 JNI(CallFloatMethod, object, JNI(GetMethodID, box, "half", "()F")), JNI(IsAssignableFrom, box, base),
+                 JNI(IsAssignableFrom, base, box), JNI(IsInstanceOf, object, base), JNI(IsVirtualThread, object),
+                 JNI(IsSameObject, JNI(GetModule, box), JNI(GetModule, self)));
     return JNI(NewStringUTF, text);
 }
 

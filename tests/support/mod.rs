@@ -117,7 +117,7 @@ pub fn run(command: &mut Command) -> Outcome {
     }
     let status = child.wait().unwrap();
     let ending = if timed_out { format!("no answer in {TIMEOUT:?}") } else { status.to_string() };
-    let [stdout, stderr] = [stdout, stderr].map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned());
+    let [stdout, stderr] = [stdout, stderr].map(|file| String::from_utf8_lossy_owned(fs::read(file).unwrap()));
     Outcome { code: status.code(), stdout, stderr, summary: format!("{command:?}: {ending}") }
 }
 

@@ -113,7 +113,7 @@ impl Thread {
     /// Runs exactly `method`. The arguments, the receiver first, have its parameters' types.
     pub fn call(&self, method: &'static Method, arguments: &[Value]) -> Result<Value> {
         debug_assert_eq!(arguments.len(), method.parameters().len(), "arguments of {method}");
-        let bits: SmallVec<[u64; 8]> = arguments.iter().map(|argument| argument.bits()).collect();
+        let bits: SmallVec<u64, 8> = arguments.iter().map(|argument| argument.bits()).collect();
         let result = self.invoke(method, &bits)?;
         Ok(Value::from_bits(self, method.result(), result))
     }

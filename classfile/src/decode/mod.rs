@@ -32,7 +32,7 @@ struct Context {
 struct Block {
     bci: usize,
     context: usize,
-    stack: SmallVec<[Kind; 8]>,
+    stack: SmallVec<Kind, 8>,
     /// The block that holds the `Catch` for it, if it is a handler: itself or a stub that jumps to it.
     catcher: Option<Pc>,
 }

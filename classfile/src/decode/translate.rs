@@ -263,7 +263,7 @@ impl Decoder<'_> {
         self.registers.budget.spend(signature.len())?;
         let receiver = kind.has_receiver().then_some(Kind::Ref);
         let kinds = receiver.into_iter().chain(descriptor::parameter_kinds(signature));
-        let kinds: smallvec::SmallVec<[_; 8]> = kinds.map(|kind| (Reg(0), kind)).collect();
+        let kinds: smallvec::SmallVec<_, 8> = kinds.map(|kind| (Reg(0), kind)).collect();
         let mut arguments = Box::<[_]>::from(&kinds[..]);
         self.registers.pop_into(&mut arguments, |(reg, _)| reg)?;
         let result = match descriptor::basic_type(descriptor::result(signature)) {

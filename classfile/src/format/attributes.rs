@@ -17,7 +17,7 @@ pub(super) enum Owner<'a> {
 }
 
 pub(super) fn check(class: &ClassFile, list: Attributes, owner: Owner) -> Checked {
-    let mut seen = SmallVec::<[&str; 8]>::new();
+    let mut seen = SmallVec::<&str, 8>::new();
     for (name, contents) in class.attributes_in(list) {
         let name = utf8_at(class, name)?;
         if class.major >= introduced_in(name)

@@ -73,7 +73,7 @@ impl MethodVerifier<'_, '_> {
         } else if usize::from(extra) != if kind == InvokeKind::Interface { slots << 8 } else { 0 } {
             return Err("Inconsistent args count or nonzero padding in call".into());
         }
-        for parameter in descriptor::parameters(method.descriptor).collect::<SmallVec<[_; 8]>>().into_iter().rev() {
+        for parameter in descriptor::parameters(method.descriptor).collect::<SmallVec<_, 8>>().into_iter().rev() {
             let ty = Type::of(self.types.described(parameter)?);
             self.pop(ty)?;
         }

@@ -33,7 +33,7 @@ fn a_rust_program_hosts_the_vm() {
     drop(jvm);
 
     let events: Vec<_> = events.try_iter().map(|record| record.event).collect();
-    assert!(matches!(events[0], Event::Start { .. }));
+    std::assert_matches!(events[0], Event::Start { .. });
     assert!(events.iter().any(|event| matches!(event, Event::Collection { full: true, .. })));
     assert!(events.iter().any(|event| matches!(event, Event::Exit { .. })));
 }

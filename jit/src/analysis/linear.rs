@@ -13,7 +13,7 @@ const LARGEST_FACTOR: i128 = 1 << 20;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
     /// Sorted, with no factor of zero.
-    pub terms: SmallVec<[(Value, i128); 2]>,
+    pub terms: SmallVec<(Value, i128), 2>,
     pub constant: i128,
 }
 

@@ -13,7 +13,7 @@ const FEWEST_RUNS_TO_PRUNE: u64 = 12;
 
 impl Builder<'_> {
     /// The profile of the current branch or switch, and whether a zero in it means "never".
-    pub(super) fn branch_profile(&self) -> (smallvec::SmallVec<[u32; 2]>, bool) {
+    pub(super) fn branch_profile(&self) -> (smallvec::SmallVec<u32, 2>, bool) {
         let counts = self.host.branch_counts(self.site());
         let is_telling = counts.iter().map(|&count| u64::from(count)).sum::<u64>() >= FEWEST_RUNS_TO_PRUNE
             && !self.scope().method.flags.contains(MethodFlags::LAMBDA_FORM);

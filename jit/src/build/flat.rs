@@ -14,7 +14,7 @@ use crate::metadata::Progress;
 
 pub struct FlatPlace {
     /// The holder, and the index if there is one.
-    address: SmallVec<[Value; 2]>,
+    address: SmallVec<Value, 2>,
     scale: u8,
     /// What the slot's offsets count from.
     origin: u32,

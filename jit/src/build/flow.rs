@@ -22,7 +22,7 @@ pub struct FlowBlock {
     pub start: u32,
     pub end: u32,
     /// Handlers included.
-    pub successors: SmallVec<[(Pc, usize); 2]>,
+    pub successors: SmallVec<(Pc, usize), 2>,
     pub header: Option<Header>,
 }
 
@@ -69,7 +69,7 @@ impl Flow {
     }
 
     fn find_loops(&mut self, body: Body) {
-        let mut predecessors = vec![SmallVec::<[usize; 2]>::new(); self.blocks.len()];
+        let mut predecessors = vec![SmallVec::<usize, 2>::new(); self.blocks.len()];
         for (index, block) in self.blocks.iter().enumerate() {
             block.successors.iter().for_each(|edge| predecessors[edge.1].push(index));
         }
@@ -132,10 +132,10 @@ impl Flow {
 
 impl FlowBlock {
     /// How its runs divide among its successors, exceptions aside.
-    fn shares(&self, host: &dyn Host, method: MethodId, body: Body) -> SmallVec<[(usize, f32); 2]> {
+    fn shares(&self, host: &dyn Host, method: MethodId, body: Body) -> SmallVec<(usize, f32), 2> {
         let last = Pc(self.end - 1);
         let instruction = &body.decoded.instructions[last.0 as usize];
-        let mut targets = SmallVec::<[Pc; 2]>::new();
+        let mut targets = SmallVec::<Pc, 2>::new();
         instruction.targets(|target| targets.push(target));
         targets.extend(instruction.falls_through().then_some(Pc(self.end)));
         let counts = if targets.len() > 1 { host.branch_counts(Site { method, pc: last }) } else { SmallVec::new() };
@@ -177,7 +177,7 @@ fn discover(body: Body, entry: Pc) -> Vec<FlowBlock> {
     while let Some(&(start, copy)) = keys.get(blocks.len()) {
         let end = (start.0 + 1..).find(|&pc| starts[pc as usize]).expect("the last instruction ends a block");
         let last = &decoded.instructions[end as usize - 1];
-        let mut targets = SmallVec::<[Pc; 2]>::new();
+        let mut targets = SmallVec::<Pc, 2>::new();
         for pc in (start.0..end).filter(|&pc| decoded.instructions[pc as usize].can_throw()) {
             targets.extend(decoded.handlers_at(Pc(pc)).map(|handler| handler.target));
         }

@@ -51,7 +51,7 @@ impl Builder<'_> {
                 _ => ranges.push(Keys { low, high, target, weight }),
             }
         };
-        let gaps = 2 + table.cases.windows(2).filter(|pair| pair[0].0 + 1 != pair[1].0).count();
+        let gaps = 2 + table.cases.array_windows().filter(|[case, next]| case.0 + 1 != next.0).count();
         let per_gap = count(table.cases.len()) / gaps as f32;
         let mut next = i64::from(i32::MIN);
         for (index, &(key, target)) in table.cases.iter().enumerate() {

@@ -58,7 +58,7 @@ pub struct Step {
     pub op: VectorOp,
     /// Of each lane of the result.
     pub ty: BasicType,
-    pub args: SmallVec<[Lanes; 3]>,
+    pub args: SmallVec<Lanes, 3>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -39,7 +39,7 @@ macro_rules! indices {
 }
 indices!(Value "v", Block "b", StateId "s", CallId "call", ShapeId "object", TableId "table", KernelId "kernel", UnionId "union");
 
-pub type Args = SmallVec<[Value; 4]>;
+pub type Args = SmallVec<Value, 4>;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -67,8 +67,8 @@ impl Node {
 pub struct BlockData {
     pub phis: Vec<Value>,
     pub nodes: Vec<Value>,
-    pub predecessors: SmallVec<[Block; 2]>,
-    pub successors: SmallVec<[Block; 2]>,
+    pub predecessors: SmallVec<Block, 2>,
+    pub successors: SmallVec<Block, 2>,
     /// Expected runs for each entry to the method.
     pub frequency: f32,
 }

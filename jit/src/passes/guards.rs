@@ -63,7 +63,7 @@ struct Constraint {
 
 /// A comparison, as constraints that together imply it.
 pub struct Check {
-    constraints: SmallVec<[Constraint; 3]>,
+    constraints: SmallVec<Constraint, 3>,
     induction: Induction,
 }
 

@@ -16,7 +16,7 @@ fn neighbouring_sections_share_a_lock_that_a_guard_between_gives_up() {
     let ir = World::of("f Cell int -> int", body).ir_with_states();
     assert_eq!([ir.matches("MonitorEnter").count(), ir.matches("MonitorExit").count()], [1, 1], "{ir}");
     let corrected: Vec<_> = ir.lines().filter(|line| line.contains("lock=v0 lock=-1")).collect();
-    assert!(matches!(corrected[..], [guard] if guard.contains("division_by_zero")), "{ir}");
+    std::assert_matches!(corrected[..], [guard] if guard.contains("division_by_zero"), "{ir}");
 }
 
 #[test]

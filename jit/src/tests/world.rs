@@ -299,7 +299,7 @@ impl Host for World {
         }
     }
 
-    fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]> {
+    fn branch_counts(&self, site: Site) -> SmallVec<u32, 2> {
         self.at(site).counts.into()
     }
 

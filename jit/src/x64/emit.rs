@@ -41,7 +41,7 @@ pub struct Emitter {
     table: FrameTable,
     stops: Vec<(Label, Stop)>,
     current_stop: Option<OpenStop>,
-    successors: SmallVec<[Label; 2]>,
+    successors: SmallVec<Label, 2>,
     /// The block that comes next in the code.
     following: Option<Label>,
     rare_paths: Vec<(Label, RarePath)>,

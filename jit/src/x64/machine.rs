@@ -139,8 +139,8 @@ impl Instruction {
 #[derive(Default)]
 pub struct MachineBlock {
     pub instructions: Range<usize>,
-    pub successors: SmallVec<[Block; 2]>,
-    pub predecessors: SmallVec<[Block; 2]>,
+    pub successors: SmallVec<Block, 2>,
+    pub predecessors: SmallVec<Block, 2>,
     pub parameters: Vec<VReg>,
     /// For the parameters of its only successor.
     pub arguments: Vec<VReg>,

@@ -105,7 +105,7 @@ impl Sources {
             }
         }
         .ok()?;
-        Some(String::from_utf8_lossy(&bytes).into())
+        Some(String::from_utf8_lossy_owned(bytes))
     }
 }
 

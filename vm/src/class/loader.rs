@@ -160,7 +160,7 @@ impl Loader {
     fn try_load_array(&'static self, thread: &Thread, name: &str) -> Result<Option<&'static Class>> {
         let element = name.trim_start_matches('[');
         let dimensions = name.len() - element.len();
-        let class = match element.strip_prefix('L').and_then(|it| it.strip_suffix(';')) {
+        let class = match element.strip_circumfix('L', ';') {
             _ if dimensions > super::array::MOST_DIMENSIONS => None,
             Some(class_name) if !class_name.starts_with('[') => self.try_load(thread, class_name)?,
             None if element.len() == 1 && "ZBCSIJFD".contains(element) => Some(self.load_type(thread, element)?),

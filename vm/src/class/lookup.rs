@@ -9,7 +9,7 @@ pub struct Conflict;
 
 /// The superinterface methods with this signature that no other one overrides.
 fn maximally_specific(class: &Class, signature: Signature) -> impl Iterator<Item = &'static Method> {
-    let candidates: SmallVec<[&Method; 8]> = (class.supertypes.iter())
+    let candidates: SmallVec<&Method, 8> = (class.supertypes.iter())
         .filter(|supertype| supertype.is_interface())
         .filter_map(|interface| interface.declared_method(signature))
         .filter(|method| !method.is_static() && !method.is_private())

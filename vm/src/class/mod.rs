@@ -218,7 +218,7 @@ impl Class {
     }
 
     /// The offsets in an instance of the null markers of its flat fields, and of theirs.
-    pub fn null_markers(&self) -> smallvec::SmallVec<[u32; 4]> {
+    pub fn null_markers(&self) -> smallvec::SmallVec<u32, 4> {
         let of_field = |slot: &FlatSlot| {
             let (payload, nested) = (slot.payload, Class::from_id(slot.class).null_markers());
             nested.into_iter().map(move |offset| payload + offset - jit::abi::HEADER_SIZE).chain(slot.marker)

@@ -21,7 +21,7 @@ impl Thread {
     /// Records where the thread is, leaving out the throwable's own construction.
     pub fn fill_in_stack_trace(&self, throwable: Handle) -> Result<()> {
         let class = throwable.class();
-        let (mut frames, mut mark) = (SmallVec::<[u64; 64]>::new(), 0);
+        let (mut frames, mut mark) = (SmallVec::<u64, 64>::new(), 0);
         let mut skipped_names = &["fillInStackTrace", "<init>"][..];
         self.walk(|frame| {
             let method = frame.method;

@@ -20,7 +20,7 @@ use crate::{Result, natives, tier2};
 pub(super) const CALL_PERIOD: u32 = 128;
 /// These many arguments are copied whether the call has them or not, which is quicker than asking.
 pub(super) const EAGER_ARGUMENTS: usize = 4;
-const PROFILED_RECEIVERS: usize = 4;
+pub const PROFILED_RECEIVERS: usize = 4;
 
 /// A linked call.
 pub struct CallSite {

@@ -15,6 +15,7 @@ mod unwind;
 
 use classfile::Pc;
 
+pub use self::calls::PROFILED_RECEIVERS;
 pub use self::code::Code;
 pub use self::op::Op;
 pub use self::step::{end_interrupt, interrupt};

@@ -24,7 +24,7 @@ pub(super) struct SwitchTable {
 impl SwitchTable {
     pub fn new(index: usize, switch: &Switch) -> Self {
         let case = |&(key, target)| Case { key, offset: distance(index, target), count: AtomicU32::new(0) };
-        let is_dense = switch.cases.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
+        let is_dense = switch.cases.array_windows().all(|[case, next]| case.0 + 1 == next.0);
         Self { cases: switch.cases.iter().chain(&[(0, switch.default)]).map(case).collect(), is_dense }
     }
 

@@ -3,19 +3,18 @@
 //! Most serve natives that are implemented in Rust here, so the C code that would call them never runs. The libraries
 //! still need them to exist in order to load.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, VaList, c_char, c_int, c_void};
 
 use parking_lot::lock_api::RawReentrantMutex;
 
-use super::jni::{self, VaList, variadic};
-use super::{libraries, system};
+use super::{jni, libraries, system};
 use crate::thread::Thread;
 
 type RawMonitor = RawReentrantMutex<parking_lot::RawMutex, parking_lot::RawThreadId>;
 
 unsafe extern "C" {
-    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: *mut VaList) -> c_int;
-    fn vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: *mut VaList) -> c_int;
+    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, arguments: VaList) -> c_int;
+    fn vfprintf(file: *mut libc::FILE, format: *const c_char, arguments: VaList) -> c_int;
 }
 
 /// For C code that is called by Java but passes no `JNIEnv`.
@@ -109,37 +108,29 @@ unsafe extern "C" fn JVM_RawMonitorExit(monitor: &RawMonitor) {
 
 /// Unlike `vsnprintf`, gives -1 if the text does not fit.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vsnprintf(
-    buffer: *mut c_char,
-    size: usize,
-    format: *const c_char,
-    rest: *mut VaList,
-) -> c_int {
+unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, rest: VaList) -> c_int {
     // SAFETY: the caller keeps `vsnprintf`'s contract.
     let length = if size as isize > 0 { unsafe { vsnprintf(buffer, size, format, rest) } } else { -1 };
     if (length as usize) < size { length } else { -1 }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, rest: *mut VaList) -> c_int {
+unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, rest: VaList) -> c_int {
     // SAFETY: the caller keeps `vfprintf`'s contract.
     unsafe { vfprintf(file, format, rest) }
 }
 
-variadic!(
-    #[unsafe(no_mangle)]
-    jio_snprintf,
-    3,
-    "rcx",
-    jio_vsnprintf
-);
-variadic!(
-    #[unsafe(no_mangle)]
-    jio_fprintf,
-    2,
-    "rdx",
-    jio_vfprintf
-);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn jio_snprintf(buffer: *mut c_char, size: usize, format: *const c_char, rest: ...) -> c_int {
+    // SAFETY: the caller keeps `snprintf`'s contract.
+    unsafe { jio_vsnprintf(buffer, size, format, rest) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn jio_fprintf(file: *mut libc::FILE, format: *const c_char, rest: ...) -> c_int {
+    // SAFETY: the caller keeps `fprintf`'s contract.
+    unsafe { vfprintf(file, format, rest) }
+}
 
 #[cold]
 pub fn throw_missing(function: &str) -> usize {

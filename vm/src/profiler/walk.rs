@@ -26,7 +26,7 @@ pub enum RawFrame {
 }
 
 /// Never spills to the heap.
-pub type RawFrames = SmallVec<[RawFrame; DEEPEST]>;
+pub type RawFrames = SmallVec<RawFrame, DEEPEST>;
 
 pub struct Walk {
     registers: Range<usize>,

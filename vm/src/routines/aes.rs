@@ -101,7 +101,7 @@ fn xor(left: Block, right: Block) -> Block {
 }
 
 /// The round keys, for whichever direction the cipher was set up for.
-struct Keys(SmallVec<[__m128i; 15]>);
+struct Keys(SmallVec<__m128i, 15>);
 
 impl Keys {
     #[inline(always)]

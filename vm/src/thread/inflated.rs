@@ -136,8 +136,7 @@ impl Monitor {
         thread.blocking_as(Status::Blocked, || {
             // Others may be asleep too, so a thread that gets this far passes the flag on.
             while !spin(BRIEF, || self.take_if_free(thread.context.thin_lock | CONTENDED)) {
-                if let Ok(word) =
-                    self.word.fetch_update(Relaxed, Relaxed, |word| (word != 0).then_some(word | CONTENDED))
+                if let Ok(word) = self.word.try_update(Relaxed, Relaxed, |word| (word != 0).then_some(word | CONTENDED))
                 {
                     atomic_wait::wait(&self.word, word | CONTENDED);
                 }

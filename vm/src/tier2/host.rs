@@ -193,7 +193,7 @@ impl Host for Compilation<'_> {
         profile
     }
 
-    fn branch_counts(&self, site: Site) -> SmallVec<[u32; 2]> {
+    fn branch_counts(&self, site: Site) -> SmallVec<u32, 2> {
         match op_at(site) {
             (op, Instruction::Switch { .. }) => op.switch_counts().into(),
             (op, _) => <[u32; 2]>::from(op.branch_counts()).into(),

@@ -12,7 +12,7 @@ use crate::heap::Obj;
 use crate::thread::Thread;
 use crate::{Result, Value};
 
-pub type Arguments = SmallVec<[u64; 8]>;
+pub type Arguments = SmallVec<u64, 8>;
 
 /// A word that stays right across a collection.
 pub fn hold(thread: &Thread, kind: Kind, word: u64) -> Value {
@@ -69,7 +69,7 @@ impl<'a> Words<'a> {
     }
 
     /// Reads every word before anything else happens. The result goes to [`assemble`].
-    pub fn hold_all<'p>(&mut self, passings: impl IntoIterator<Item = &'p Passing>) -> SmallVec<[Value; 16]> {
+    pub fn hold_all<'p>(&mut self, passings: impl IntoIterator<Item = &'p Passing>) -> SmallVec<Value, 16> {
         passings.into_iter().flat_map(Passing::words).map(|kind| hold(self.thread, kind, self.read(kind))).collect()
     }
 
@@ -83,7 +83,7 @@ impl<'a> Words<'a> {
     }
 }
 
-pub fn assemble(thread: &Thread, passings: &[Passing], mut words: &[Value]) -> Result<SmallVec<[Value; 8]>> {
+pub fn assemble(thread: &Thread, passings: &[Passing], mut words: &[Value]) -> Result<SmallVec<Value, 8>> {
     let assemble_one = |passing: &Passing| {
         let own = words.split_off(..passing.words().count()).expect("there are words for every passing");
         match passing.value_class() {

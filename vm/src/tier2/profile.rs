@@ -4,7 +4,7 @@ use classfile::{BasicType, Instruction};
 use jit::host::{Profile, Site};
 
 use crate::class::Method;
-use crate::interpreter::Op;
+use crate::interpreter::{Op, PROFILED_RECEIVERS};
 
 pub fn op_at(site: Site) -> (&'static Op, &'static Instruction) {
     let code = Method::from_id(site.method).running_code();
@@ -20,7 +20,7 @@ pub fn profile_at(site: Site) -> Profile {
             profile.classes.sort_by_key(|seen| std::cmp::Reverse(seen.1));
             let counted = profile.classes.iter().fold(0u32, |sum, seen| sum.saturating_add(seen.1));
             // Racing threads lose counts, so a difference means nothing unless the table is full.
-            if profile.classes.len() == profile.classes.inline_size() {
+            if profile.classes.len() == PROFILED_RECEIVERS {
                 profile.other_classes = op.call_count().saturating_sub(counted.saturating_add(counted / 64));
             }
         }

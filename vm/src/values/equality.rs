@@ -6,7 +6,7 @@
 use classfile::BasicType;
 use hashbrown::HashSet;
 use jit::abi::{ClassFlags, HEADER_SIZE, Leaf};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::heap::Obj;
 use crate::thread::Thread;
@@ -34,7 +34,7 @@ pub fn same(left: u64, right: u64) -> bool {
 
 #[inline(never)]
 fn same_fields(pair: (Obj, Obj)) -> bool {
-    let mut pending: SmallVec<[_; 8]> = smallvec![pair];
+    let mut pending = SmallVec::<_, 8>::from([pair]);
     let (mut count, mut compared) = (0, None);
     while let Some((left, right)) = pending.pop() {
         count += 1;
@@ -55,7 +55,7 @@ fn same_fields(pair: (Obj, Obj)) -> bool {
 pub fn hash(thread: &Thread, value: Obj) -> Result<i32, Obj> {
     let mut hash = 0u64;
     let mut mix = |bits: u64| hash = (hash.rotate_left(26) ^ bits).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let mut pending: SmallVec<[_; 8]> = smallvec![value];
+    let mut pending = SmallVec::<_, 8>::from([value]);
     for _ in 0..FEW_VALUES {
         let Some(value) = pending.pop() else { break };
         mix(value.class_id().0.into());

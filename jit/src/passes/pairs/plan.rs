@@ -133,7 +133,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The operands of each lane side by side, in the order that makes them most alike.
-    fn operands(&self, [a, b]: Two, depth: u32) -> SmallVec<[Two; 2]> {
+    fn operands(&self, [a, b]: Two, depth: u32) -> SmallVec<Two, 2> {
         let (lower, upper) = (&self.graph[a], &self.graph[b]);
         let commutes = |op| matches!(op, Op::Binary(op) if op.is_commutative());
         match (lower.op, &lower.args[..], &upper.args[..]) {
@@ -166,7 +166,7 @@ pub struct Pack {
     /// The later of the two, whose place it takes.
     pub last: Value,
     pub op: Paired,
-    pub operands: SmallVec<[Two; 2]>,
+    pub operands: SmallVec<Two, 2>,
 }
 
 #[derive(Default)]

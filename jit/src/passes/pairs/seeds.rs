@@ -21,11 +21,11 @@ pub fn find(graph: &Graph) -> Vec<Two> {
     for block in blocks {
         let nodes = || graph[block].nodes.iter().copied();
         let stores: Vec<Value> = nodes().filter(|&node| matches!(graph[node].op, Op::Store(_))).collect();
-        seeds.extend(stores.windows(2).map(|two| [two[0], two[1]]).filter(|&two| are_neighbours(graph, two)));
+        seeds.extend(stores.array_windows::<2>().copied().filter(|&two| are_neighbours(graph, two)));
         let sums = nodes()
             .filter(|&node| is_real(node) && matches!(graph[node].op, Op::Binary(BinaryOp::Add | BinaryOp::Sub)));
         let costly: Vec<Value> = nodes().filter(|&node| is_real(node) && is_costly(graph[node].op)).collect();
-        seeds.extend(costly.windows(2).map(|two| [two[0], two[1]]));
+        seeds.extend(costly.array_windows::<2>().copied());
         seeds.extend(sums.map(|sum| [graph[sum].args[0], graph[sum].args[1]]));
     }
     seeds.retain(|&[a, b]| a != b && std::mem::discriminant(&graph[a].op) == std::mem::discriminant(&graph[b].op));

@@ -92,7 +92,7 @@ impl Instruction {
     }
 
     fn uses(mut self) -> impl Iterator<Item = Vector> {
-        self.uses_mut().map(|used| *used).collect::<SmallVec<[Vector; 3]>>().into_iter()
+        self.uses_mut().map(|used| *used).collect::<SmallVec<Vector, 3>>().into_iter()
     }
 
     pub fn has_result(self) -> bool {

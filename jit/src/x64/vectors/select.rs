@@ -4,7 +4,7 @@
 //! bytes take two vectors.
 
 use classfile::{BasicType, BinaryOp};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::arithmetic::{by_size, packed};
 use super::program::{Instruction, Operand, Phase, Program, Vector};
@@ -19,7 +19,7 @@ const TO_GENERAL: Vex = Vex::new(Prefix::P66, 1, 0x7e);
 const INSERT_HALF: Vex = packed(3, 0x38);
 const SHUFFLE_INTS: Vex = packed(1, 0x70);
 
-type Vectors = SmallVec<[Vector; 2]>;
+type Vectors = SmallVec<Vector, 2>;
 
 struct Selector<'a> {
     kernel: &'a Kernel,
@@ -46,7 +46,7 @@ fn halves(ty: BasicType) -> usize {
 
 impl Selector<'_> {
     fn step(&mut self, &Step { op, ty, ref args }: &Step) -> Vectors {
-        let everywhere = |vector: Vector| -> Vectors { smallvec![vector; halves(ty)] };
+        let everywhere = |vector: Vector| -> Vectors { smallvec::from_elem(vector, halves(ty)) };
         match op {
             VectorOp::Constant(bits) => everywhere(self.program.constant(ty, bits)),
             VectorOp::Input(operand) => {
@@ -61,7 +61,7 @@ impl Selector<'_> {
             VectorOp::Partial(reduction) => self.partial(ty, args[0], self.kernel.reductions[reduction].identity),
             VectorOp::Scale(factor) => {
                 let factor = factor.wrapping_pow(SLOTS as u32).into();
-                smallvec![self.program.with_constant(BinaryOp::Mul, ty, self.results[args[0]][0], factor)]
+                Vectors::from([self.program.with_constant(BinaryOp::Mul, ty, self.results[args[0]][0], factor)])
             }
             VectorOp::Load(place) => self.load(place, ty, args.first().copied()),
             VectorOp::Store(place) => {
@@ -126,7 +126,7 @@ impl Selector<'_> {
         let partial = self.variables(|selector| {
             let first = Operand::Vector(selector.step(&selector.kernel.steps[first])[0]);
             let identity = selector.program.constant(ty, identity);
-            let mut vectors: Vectors = smallvec![identity; halves(ty)];
+            let mut vectors: Vectors = smallvec::from_elem(identity, halves(ty));
             let slots = ((1 << halves(ty)) - 1) << (slot % SLOTS);
             vectors[slot / SLOTS] = selector.program.with_immediate(BLEND, Some(identity), first, slots);
             vectors
@@ -140,7 +140,7 @@ impl Selector<'_> {
         let distances = self.variables(|selector| {
             let passes = selector.program.small_numbers(passes);
             let distances = selector.program.with_constant(BinaryOp::Mul, BasicType::Int, passes, stride as u64);
-            selector.convert(smallvec![distances], BasicType::Int, ty)
+            selector.convert(Vectors::from([distances]), BasicType::Int, ty)
         });
         let count = |distance: Vector| {
             let next = self.program.with_constant(BinaryOp::Add, ty, distance, (stride * SLOTS as i64) as u64);
@@ -156,7 +156,7 @@ impl Selector<'_> {
             return values.into_iter().map(|half| self.program.shift(op, ty, half, (by & most) as u32)).collect();
         }
         let distances = self.program.with_constant(BinaryOp::And, BasicType::Int, self.results[distance][0], most);
-        let distances = self.convert(smallvec![distances], BasicType::Int, ty);
+        let distances = self.convert(Vectors::from([distances]), BasicType::Int, ty);
         values.into_iter().zip(distances).map(|(half, by)| self.program.lanewise(op, ty, &[half, by])).collect()
     }
 
@@ -191,7 +191,7 @@ impl Selector<'_> {
             }
             _ => unreachable!("the conversion of {from:?} to {to:?} is not vectorized"),
         };
-        smallvec![result]
+        Vectors::from([result])
     }
 
     fn record_bytes(&self, place: Place) -> u32 {
@@ -209,7 +209,7 @@ impl Selector<'_> {
         if length == 0 {
             let source = Operand::Memory { stream: place.stream, offset: place.record + place.offset as i32 };
             let all = self.broadcast(place.ty, source);
-            return smallvec![if size < 4 { self.program.part(all, 0, place.ty) } else { all }; halves(ty)];
+            return smallvec::from_elem(if size < 4 { self.program.part(all, 0, place.ty) } else { all }, halves(ty));
         }
         let half = |half: usize| {
             if self.needs_shuffling(place) {
@@ -275,7 +275,7 @@ impl Selector<'_> {
         }
         // For each slot of a record, the vectors that hold it, and its place within a lane.
         let zero = self.program.constant(BasicType::Int, 0);
-        let mut slots: Vec<(Vectors, usize)> = vec![(smallvec![zero], 0); self.record_bytes(place) as usize / 4];
+        let mut slots: Vec<(Vectors, usize)> = vec![(Vectors::from([zero]), 0); self.record_bytes(place) as usize / 4];
         let mut splats = vec![zero];
         for (field, value) in self.kernel.steps.iter().filter_map(field) {
             let (slot, size, mut vectors) =

@@ -1,12 +1,13 @@
 //! JNI's classes, fields and calls. A `jmethodID` or a `jfieldID` is the address of the member.
 
+use std::ffi::{VaList, c_int};
 use std::sync::atomic::Ordering::Relaxed;
 
 use classfile::BasicType;
 use smallvec::SmallVec;
 
 use super::text::Text;
-use super::{Returned, VaList, from_c, is_float, serve, variadic};
+use super::{Returned, from_c, is_float, serve};
 use crate::class::define::Definition;
 use crate::class::loader::Loader;
 use crate::class::{Body, Class, Field, Method};
@@ -57,7 +58,7 @@ fn calling_loader(thread: Env) -> Result<&'static Loader> {
 
 pub fn find_class(thread: Env, name: Text) -> Result<&'static Class> {
     let name = name.as_str();
-    let name = name.strip_prefix('L').and_then(|it| it.strip_suffix(';')).unwrap_or(name);
+    let name = name.strip_circumfix('L', ';').unwrap_or(name);
     shielded(thread, || {
         let class = calling_loader(thread)?.load(thread, name)?;
         class.initialize(thread).map(|()| class)
@@ -123,13 +124,21 @@ fn arguments_at<const LIST: bool>(
     method: &Method,
     receiver: Option<Handle>,
     start: Address,
-) -> SmallVec<[Value; 8]> {
-    // SAFETY: C code passes a `va_list` to the functions that take one.
-    let mut list = LIST.then(|| unsafe { start.pointer::<VaList>().read() });
+) -> SmallVec<Value, 8> {
+    // SAFETY: the functions that take a list pass its address, and it outlives the call.
+    let mut list = LIST.then(|| unsafe { (*start.pointer::<VaList>()).clone() });
     let declared = method.parameters().iter().skip((!method.is_static()).into()).enumerate().map(|(index, &ty)| {
-        let bits = match list.as_mut().map(|list| list.next(is_float(ty))) {
-            Some(promoted) if ty == BasicType::Float => (f64::from_bits(promoted) as f32).to_bits().into(),
-            Some(bits) => bits,
+        let bits = match &mut list {
+            // SAFETY: JNI has the caller pass what the method declares, with C's promotions.
+            Some(list) => unsafe {
+                match ty {
+                    BasicType::Float => (list.next_arg::<f64>() as f32).to_bits().into(),
+                    BasicType::Double => list.next_arg::<f64>().to_bits(),
+                    BasicType::Long => list.next_arg::<i64>() as u64,
+                    BasicType::Ref => list.next_arg::<*const ()>() as u64,
+                    _ => list.next_arg::<c_int>() as u64,
+                }
+            },
             None => (start + index * size_of::<u64>()).load(),
         };
         Value::from_bits(thread, Some(ty), from_c(ty, bits))
@@ -170,29 +179,37 @@ pub fn construct<const LIST: bool>(
     call_exactly::<LIST>(thread, object, Unused, constructor, rest).map(|_| object)
 }
 
-extern "C" fn call_with_list(env: usize, receiver: u64, method: u64, list: u64) -> Returned {
-    serve(call::<true>, env, [receiver, method, list, 0, 0])
+extern "C" fn call_with_list(env: usize, receiver: u64, method: u64, list: VaList) -> Returned {
+    serve(call::<true>, env, [receiver, method, &raw const list as u64, 0, 0])
 }
 
-extern "C" fn call_exactly_with_list(env: usize, receiver: u64, class: u64, method: u64, list: u64) -> Returned {
-    serve(call_exactly::<true>, env, [receiver, class, method, list, 0])
+extern "C" fn call_exactly_with_list(env: usize, receiver: u64, class: u64, method: u64, list: VaList) -> Returned {
+    serve(call_exactly::<true>, env, [receiver, class, method, &raw const list as u64, 0])
 }
 
-extern "C" fn construct_with_list(env: usize, class: u64, constructor: u64, list: u64) -> Returned {
-    serve(construct::<true>, env, [class, constructor, list, 0, 0])
+extern "C" fn construct_with_list(env: usize, class: u64, constructor: u64, list: VaList) -> Returned {
+    serve(construct::<true>, env, [class, constructor, &raw const list as u64, 0, 0])
 }
 
-variadic!(call_variadic, 3, "rcx", call_with_list);
-variadic!(call_exactly_variadic, 4, "r8", call_exactly_with_list);
-variadic!(construct_variadic, 3, "rcx", construct_with_list);
+unsafe extern "C" fn call_variadic(env: usize, receiver: u64, method: u64, list: ...) -> Returned {
+    call_with_list(env, receiver, method, list)
+}
+
+unsafe extern "C" fn call_exactly_variadic(env: usize, receiver: u64, class: u64, method: u64, list: ...) -> Returned {
+    call_exactly_with_list(env, receiver, class, method, list)
+}
+
+unsafe extern "C" fn construct_variadic(env: usize, class: u64, constructor: u64, list: ...) -> Returned {
+    construct_with_list(env, class, constructor, list)
+}
 
 /// Each kind of call in its three forms: variadic, with a `va_list`, and with an array.
 pub fn call_forms() -> [[usize; 3]; 3] {
-    let forms = |variadic: unsafe extern "C" fn(), list: *const (), array| [variadic as usize, list as usize, array];
+    let forms = |variadic: *const (), list: *const (), array| [variadic as usize, list as usize, array];
     [
-        forms(call_variadic, call_with_list as _, super::entry(call::<false>)),
-        forms(call_exactly_variadic, call_exactly_with_list as _, super::entry(call_exactly::<false>)),
-        forms(construct_variadic, construct_with_list as _, super::entry(construct::<false>)),
+        forms(call_variadic as _, call_with_list as _, super::entry(call::<false>)),
+        forms(call_exactly_variadic as _, call_exactly_with_list as _, super::entry(call_exactly::<false>)),
+        forms(construct_variadic as _, construct_with_list as _, super::entry(construct::<false>)),
     ]
 }
 

@@ -120,59 +120,6 @@ fn entry<P, F: Native<P>>(_: F) -> usize {
     entered::<P, F> as *const () as usize
 }
 
-/// The System V `va_list`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct VaList {
-    integer_offset: u32,
-    float_offset: u32,
-    overflow: Address,
-    saved: Address,
-}
-
-impl VaList {
-    fn next(&mut self, is_float: bool) -> u64 {
-        let (offset, end, step) =
-            if is_float { (&mut self.float_offset, 176, 16) } else { (&mut self.integer_offset, 48, 8) };
-        if *offset < end {
-            *offset += step;
-            return (self.saved + (*offset - step) as usize).load();
-        }
-        self.overflow = self.overflow + 8;
-        Address(self.overflow.0 - 8).load()
-    }
-}
-
-/// Defines a C-variadic function with `$fixed` named arguments. It builds a `va_list`, and calls `$target` with that
-/// as the next argument, which goes in `$register`.
-macro_rules! variadic {
-    ($(#[$attribute:meta])* $name:ident, $fixed:literal, $register:literal, $target:path) => {
-        $(#[$attribute])*
-        #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
-                "sub rsp, 200",
-                "mov [rsp + 16], rdx; mov [rsp + 24], rcx; mov [rsp + 32], r8; mov [rsp + 40], r9",
-                ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
-                "movaps [rsp + 48 + 16 * \\n], xmm\\n",
-                ".endr",
-                "mov dword ptr [rsp + 176], {integer_offset}",
-                "mov dword ptr [rsp + 180], 48",
-                "lea rax, [rsp + 208]",
-                "mov [rsp + 184], rax",
-                "mov [rsp + 192], rsp",
-                concat!("lea ", $register, ", [rsp + 176]"),
-                "call {target}",
-                "add rsp, 200",
-                "ret",
-                integer_offset = const $fixed * 8,
-                target = sym $target,
-            )
-        }
-    };
-}
-pub(super) use variadic;
-
 fn is_float(ty: BasicType) -> bool {
     matches!(ty, BasicType::Float | BasicType::Double)
 }

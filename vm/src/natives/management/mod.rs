@@ -12,7 +12,7 @@ use crate::heap::Obj;
 use crate::{Result, vm};
 
 pub fn find(class: &str, name: &str) -> Option<Raw> {
-    match (class.strip_prefix("com/").unwrap_or(class).strip_prefix("sun/management/")?, name) {
+    match (class.trim_prefix("com/").strip_prefix("sun/management/")?, name) {
         ("VMManagementImpl", _) => runtime(name),
         ("ThreadImpl", _) => threads::find(name),
         // HotSpot's flags do not exist here, so the list of them is empty.

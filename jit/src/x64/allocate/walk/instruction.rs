@@ -77,7 +77,7 @@ impl<'a> Walk<'a> {
         self.pass_uses(operands, start, Late);
         for (slot, operand) in slots()
             .filter(|entry| entry.1.kind() == Def && self.uses_after[entry.0] != DEAD)
-            .collect::<smallvec::SmallVec<[_; 2]>>()
+            .collect::<smallvec::SmallVec<_, 2>>()
         {
             let register = number_of(self.allocations[slot].as_reg().expect("a result is in a register"));
             self.occupy(register, operand.vreg(), self.uses_after[slot]);
