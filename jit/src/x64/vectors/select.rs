@@ -46,7 +46,7 @@ fn halves(ty: BasicType) -> usize {
 
 impl Selector<'_> {
     fn step(&mut self, &Step { op, ty, ref args }: &Step) -> Vectors {
-        let everywhere = |vector: Vector| -> Vectors { smallvec::from_elem(vector, halves(ty)) };
+        let everywhere = |vector: Vector| -> Vectors { std::iter::repeat_n(vector, halves(ty)).collect() };
         match op {
             VectorOp::Constant(bits) => everywhere(self.program.constant(ty, bits)),
             VectorOp::Input(operand) => {
@@ -126,7 +126,7 @@ impl Selector<'_> {
         let partial = self.variables(|selector| {
             let first = Operand::Vector(selector.step(&selector.kernel.steps[first])[0]);
             let identity = selector.program.constant(ty, identity);
-            let mut vectors: Vectors = smallvec::from_elem(identity, halves(ty));
+            let mut vectors: Vectors = std::iter::repeat_n(identity, halves(ty)).collect();
             let slots = ((1 << halves(ty)) - 1) << (slot % SLOTS);
             vectors[slot / SLOTS] = selector.program.with_immediate(BLEND, Some(identity), first, slots);
             vectors
@@ -209,7 +209,8 @@ impl Selector<'_> {
         if length == 0 {
             let source = Operand::Memory { stream: place.stream, offset: place.record + place.offset as i32 };
             let all = self.broadcast(place.ty, source);
-            return smallvec::from_elem(if size < 4 { self.program.part(all, 0, place.ty) } else { all }, halves(ty));
+            return std::iter::repeat_n(if size < 4 { self.program.part(all, 0, place.ty) } else { all }, halves(ty))
+                .collect();
         }
         let half = |half: usize| {
             if self.needs_shuffling(place) {
