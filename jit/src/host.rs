@@ -202,7 +202,7 @@ pub enum LeafFunction {
 ///
 /// It takes up to six arguments as 64-bit words, a `double` by its bits, and gives one. It may decline, having
 /// changed nothing, unless the result is a `long` or a `double`: by giving null for a reference, and otherwise
-/// [`ROUTINE_DECLINED`].
+/// [`ROUTINE_DECLINED`]. Compiled code cannot pass a `float`, so a method that has one must also be an intrinsic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Routine {
     pub address: usize,

@@ -14,6 +14,13 @@ pub(super) fn of(class: &str) -> Option<&'static [Routine]> {
             Pure "exp" "(D)D" |x: f64| Some(x.exp());
             Pure "log" "(D)D" |x: f64| Some(x.ln());
             Pure "pow" "(DD)D" |x: f64, y: f64| Some(power(x, y));
+            // For the interpreter: in Java, `sqrt` finds one bit at a time and `fma` uses `BigDecimal`.
+            Pure "sqrt" "(D)D" |x: f64| Some(x.sqrt());
+            Pure "fma" "(DDD)D" |x: f64, y: f64, z: f64| Some(x.mul_add(y, z));
+            Pure "fma" "(FFF)F" |x: f32, y: f32, z: f32| Some(x.mul_add(y, z));
+        },
+        "java/lang/StrictMath" => routines! {
+            Pure "sqrt" "(D)D" |x: f64| Some(x.sqrt());
         },
         "java/lang/Integer" => routines! {
             Pure "compress" "(II)I" |x: i32, mask: i32| Some(_pext_u32(x as u32, mask as u32) as i32);
