@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -68,6 +68,8 @@ struct Progress {
     batches_taken: AtomicU64,
     checked: AtomicU64,
     failed: AtomicU64,
+    /// A job met an error. The others stop too, or it would be told only at the end of a long run.
+    is_broken: AtomicBool,
 }
 
 impl Request {
@@ -81,7 +83,7 @@ impl Request {
             let programs: Vec<_> = batch.clone().map(generate).collect();
             let turn = self.modes.iter().cycle().skip(number as usize * self.modes_each % self.modes.len());
             let modes: Vec<_> = turn.take(self.modes_each).map(String::as_str).collect();
-            if programs.is_empty() {
+            if programs.is_empty() || progress.is_broken.load(Relaxed) {
                 return Ok(());
             } else if modes.is_empty() {
                 tester.prepare(&programs)?;
@@ -114,8 +116,9 @@ fn main() -> Result<ExitCode> {
     let request = parse().context(USAGE)?;
     let (temporary, progress) = (tempfile::tempdir()?, Progress::default());
     let setup = Setup::new(&request.flatjvm, request.cache.as_deref().unwrap_or(temporary.path()))?;
+    let job = || request.work(&setup, &progress).inspect_err(|_| progress.is_broken.store(true, Relaxed));
     std::thread::scope(|scope| {
-        let jobs: Vec<_> = (0..request.jobs.get()).map(|_| scope.spawn(|| request.work(&setup, &progress))).collect();
+        let jobs: Vec<_> = (0..request.jobs.get()).map(|_| scope.spawn(job)).collect();
         jobs.into_iter().try_for_each(|job| job.join().expect("a job reports its errors"))
     })?;
     Ok(if progress.failed.into_inner() == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -84,11 +84,27 @@ impl<'a> Oracle<'a> {
         if !fs::read_to_string(file("compiled")).is_ok_and(|compiled| compiled == source) {
             _ = fs::remove_file(file("compiled"));
             fs::write(file("java"), source)?;
-            let hotspot = self.hotspot.take().map_or_else(|| HotSpot::start(self.library), Ok)?;
-            self.hotspot.insert(hotspot).compile(program)?;
+            if !self.survives(program, !program.observes_values)? {
+                eprintln!("HotSpot crashes on {}, so its interpreter is the reference", program.name);
+                ensure!(self.survives(program, false)?, "HotSpot crashes while compiling {}", program.name);
+                fs::write(file("expected"), self.library.interpret(program)?)?;
+            }
             fs::rename(file("java"), file("compiled"))?;
         }
         Ok((!program.observes_values).then(|| fs::read_to_string(file("expected"))).transpose()?)
+    }
+
+    /// Has HotSpot compile the program, and perhaps run it. After a crash, the next request starts another HotSpot.
+    fn survives(&mut self, program: &Program, runs: bool) -> Result<bool> {
+        let hotspot = self.hotspot.take().map_or_else(|| HotSpot::start(self.library), Ok)?;
+        let answer = self.hotspot.insert(hotspot).ask(&program.name, runs)?;
+        // Each line of its crash report starts so.
+        if answer.starts_with('#') {
+            self.hotspot = None;
+            return Ok(false);
+        }
+        ensure!(answer.trim_end() == "ok", "HotSpot did not take {}: {}", program.name, answer.replace('\t', "\n"));
+        Ok(true)
     }
 }
 
@@ -106,13 +122,12 @@ impl HotSpot {
         Ok(HotSpot { process, answers })
     }
 
-    fn compile(&mut self, program: &Program) -> Result<()> {
-        let request = format!("{}{}\n", program.name, if program.observes_values { "" } else { " run" });
+    fn ask(&mut self, name: &str, runs: bool) -> Result<String> {
+        let request = format!("{name}{}\n", if runs { " run" } else { "" });
         self.process.stdin.as_mut().expect("stdin is a pipe").write_all(request.as_bytes())?;
         let mut answer = String::new();
         self.answers.read_line(&mut answer)?;
-        ensure!(answer.trim_end() == "ok", "HotSpot did not take {}: {}", program.name, answer.replace('\t', "\n"));
-        Ok(())
+        Ok(answer)
     }
 }
 
